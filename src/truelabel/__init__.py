@@ -1,0 +1,19 @@
+"""Learn from noisy labels: a robust classifier, the noise matrix and the wrong labels, ranked."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name loads on first use, so that the command starts fast and no extra is needed before it is used.
+_HOMES = {
+    "Audit": "truelabel.audit.result",
+    "audit_labels": "truelabel.audit.probabilities",
+    "RobustClassifier": "truelabel.models.robust",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'truelabel' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

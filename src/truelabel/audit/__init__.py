@@ -1,0 +1,1 @@
+"""From scores and labels to an `Audit`, and its report."""
