@@ -1,0 +1,1 @@
+"""Benchmarks: each module is one resumable command, `python -m benchmarks.NAME`."""
