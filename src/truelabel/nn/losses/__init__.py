@@ -1,0 +1,1 @@
+"""One module a method. Each loss is called as ``loss(logits, labels)``."""

@@ -1,0 +1,1 @@
+"""The one trainer, in parts: `trainer.py` holds the loop, and each other module one thing that it needs."""

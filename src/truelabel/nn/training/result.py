@@ -1,0 +1,100 @@
+"""What a training run gives back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from truelabel.nn.losses.base import Loss
+from truelabel.nn.training.devices import Devices
+from truelabel.nn.training.feed import Feed, Rows
+from truelabel.nn.training.recipe import Recipe
+from truelabel.nn.training.scoring import Scorer
+from truelabel.nn.training.views import View
+
+
+@dataclass(repr=False)
+class Trained:
+    """A trained network, and the record of its run.
+
+    Attributes
+    ----------
+    network : Module
+        With the weights of the kept epoch.
+    loss : Loss
+    recipe : Recipe
+    input_shape : tuple of int
+    history : list of dict
+        For each epoch: `epoch` (from 1), `epochs`, `loss`, `seconds` and, if rows were held out,
+        `validation`, the share of their noisy labels that the model matches.
+    best_epoch : int
+        The epoch with the highest `validation`, or the last if no rows were held out.
+    validation_rows : ndarray
+        The positions of the held-out rows.
+    test : dict
+        If test data was given, its accuracy at the `best` epoch and at the `last`.
+    early_scores : ndarray of shape (n_samples, n_classes) or None
+        If asked for, every row's scores from `early_epoch`, the best epoch that had not memorised the labels.
+    setup_seconds : float
+        The time taken to move the data, compile and capture, which the history leaves out.
+    first_stage_seconds : float
+        The time taken by the first stage of a method that has two.
+    """
+
+    network: nn.Module
+    loss: Loss
+    recipe: Recipe
+    input_shape: tuple[int, ...]
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_epoch: int = 0
+    validation_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    test: dict[str, float] = field(default_factory=dict)
+    early_scores: np.ndarray | None = None
+    early_epoch: int = 0
+    setup_seconds: float = 0.0
+    first_stage_seconds: float = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """The time spent in the epochs of both stages, validation included."""
+        return self.first_stage_seconds + sum(entry["seconds"] for entry in self.history)
+
+    @property
+    def validation_accuracy(self) -> float:
+        """The share of held-out noisy labels that the kept epoch matches; NaN if none were held out."""
+        kept = self.best_epoch - 1 if self.recipe.keep == "best" else -1
+        return self.history[kept].get("validation", float("nan"))
+
+    @property
+    def transition(self) -> np.ndarray | None:
+        """The loss's T, ``[i, j]`` = P(given j | true i). RobVolMinNet's is biased toward the identity."""
+        matrix = self.loss.transition()
+        if matrix is None:
+            return None
+        rows = matrix.cpu().double().numpy()
+        return rows / rows.sum(axis=1, keepdims=True)
+
+    def scores(self, X: Any, workers: int = 0) -> np.ndarray:
+        """Return one score a class for each row of `X`, of shape (n_samples, n_classes)."""
+        rows, device = Rows(X), next(self.network.parameters()).device
+        check_like(rows, self.input_shape)
+        view = View(rows.input_shape[0]).to(device) if rows.images else None
+        # In float32, so that a row's scores depend neither on the device nor on the rows beside it.
+        scorer = Scorer(self.network, self.loss, view, Devices(device, together=False), bfloat16=False)
+        return scorer(Feed(rows, device, workers), mirror=mirrors(self.recipe)).cpu().numpy()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the number of each row's predicted true class."""
+        return self.scores(X).argmax(axis=1)
+
+
+def mirrors(recipe: Recipe) -> bool:
+    """Say whether predictions average each image with its mirror."""
+    return recipe.average and recipe.flip
+
+
+def check_like(rows: Rows, input_shape: tuple[int, ...]) -> None:
+    """Refuse rows of another shape than those trained on."""
+    if rows.input_shape != tuple(input_shape):
+        raise ValueError(f"The network takes rows of shape {tuple(input_shape)}, not {rows.input_shape}.")

@@ -1,0 +1,68 @@
+"""Scores rows with a network, each exactly once however many processes share the work."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from truelabel.nn.losses.base import Loss
+from truelabel.nn.training.devices import Devices
+from truelabel.nn.training.feed import Feed, in_batches
+from truelabel.nn.training.step import logits_of
+from truelabel.nn.training.views import View
+
+GPU_BATCH_VALUES, CPU_BATCH_VALUES = 1000 * 3 * 32 * 32, 128 * 3 * 32 * 32
+LARGEST_BATCH, SMALLEST_BATCH = 8192, 16
+
+
+@dataclass
+class Scorer:
+    """A network with all that turns its rows into scores."""
+
+    network: nn.Module
+    loss: Loss
+    view: View | None
+    devices: Devices
+    bfloat16: bool
+    compiled: Callable[[Tensor], Tensor] | None = None
+
+    @torch.no_grad()
+    def __call__(self, feed: Feed, rows: Tensor | None = None, mirror: bool = False) -> Tensor:
+        """Return one score a class for `rows`, by default all; with `mirror`, the mean over both sides."""
+        rows = torch.arange(len(feed.rows)) if rows is None else rows
+        self.network.eval()
+        order = in_batches(rows, self.batch_size(feed, len(rows)) * self.devices.count)
+        parts = [self._score(x, mirror) for x in feed.batches(self.devices.own(order))]
+        # The last batch was filled with repeats, which are dropped here.
+        return self.devices.gather(torch.stack(parts)).flatten(0, 1)[: len(rows)]
+
+    def batch_size(self, feed: Feed, n_rows: int) -> int:
+        """Return the rows that a process scores at a time. A tuned network gets one size only."""
+        values = GPU_BATCH_VALUES if self.devices.cuda else CPU_BATCH_VALUES
+        size = min(max(values // math.prod(feed.rows.input_shape), SMALLEST_BATCH), LARGEST_BATCH)
+        if self.compiled is not None or (self.devices.cuda and self.view is not None):
+            return size
+        return math.ceil(n_rows / (math.ceil(n_rows / (size * self.devices.count)) * self.devices.count))
+
+    def _score(self, x: Tensor, mirror: bool) -> Tensor:
+        if self.view is not None and mirror:
+            return (self._score(x, False) + self._score(x.flip(2), False)) / 2
+        x = x if self.view is None else self.view.plain(x)
+        network = self.network if self.compiled is None else self.compiled
+        return self.loss.scores(logits_of(network, x, self.bfloat16))
+
+    @torch.no_grad()
+    def renormalise(self, inputs: Iterable[Tensor]) -> None:
+        """Measure batch normalisation's statistics anew, which averaged weights need."""
+        norms = {
+            m: m.momentum for m in self.network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)
+        }
+        self.network.train()
+        for seen, x in enumerate(inputs if norms else ()):
+            for norm in norms:
+                norm.momentum = 1 / (seen + 1)
+            logits_of(self.network, x, self.bfloat16)
+        for norm, momentum in norms.items():
+            norm.momentum = momentum

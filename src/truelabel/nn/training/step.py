@@ -1,0 +1,119 @@
+"""One training step: view, network, loss, backward pass, optimizers and averaging. It never waits."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from truelabel.nn.training.devices import Devices
+from truelabel.nn.training.optimizers import Optimizers
+
+WARM_UP_STEPS = 3
+Batch = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # Inputs, targets, weights, draws.
+
+
+class Objective(nn.Module):
+    """A batch's loss. Holding the loss beside the network keeps T the same in every process."""
+
+    def __init__(self, view: nn.Module | None, network: nn.Module, loss: nn.Module, bfloat16: bool) -> None:
+        super().__init__()
+        self.view, self.network, self.loss, self.autocast = view, network, loss, bfloat16
+
+    def forward(self, x: Tensor, targets: Tensor, weight: Tensor | None, draws: Tensor | None) -> Tensor:
+        """Return the loss of one batch."""
+        if self.view is not None:
+            x, targets = self.view(x, targets, draws)
+        return self.loss(logits_of(self.network, x, self.autocast), targets, weight)
+
+    def compile_parts(self) -> None:
+        """Compile the three parts apart, so that runs of other methods reuse the network's kernels."""
+        for name, part in list(self.named_children()):
+            setattr(self, name, torch.compile(part, dynamic=False))
+
+
+def logits_of(network: Callable[[Tensor], Tensor], x: Tensor, bfloat16: bool) -> Tensor:
+    """Apply a network, and return float32."""
+    if not bfloat16:
+        return network(x)
+    with torch.autocast(x.device.type, torch.bfloat16, cache_enabled=False):
+        return network(x).float()
+
+
+class Average:
+    """An exponential moving average of a network's weights."""
+
+    def __init__(self, network: nn.Module, horizon: int) -> None:
+        self.network = deepcopy(network).requires_grad_(False)
+        self.averaged, self.current = list(self.network.parameters()), list(network.parameters())
+        self.blend = torch.optim.swa_utils.get_ema_multi_avg_fn(1 - 1 / horizon)
+
+    def update(self) -> None:
+        """Move the average toward the current weights."""
+        self.blend(self.averaged, self.current, None)
+
+
+class Step:
+    """Trains on one batch when called, and adds its loss to `total`."""
+
+    def __init__(
+        self, objective: Objective, optimizers: Optimizers, average: Average | None, devices: Devices
+    ) -> None:
+        self.objective, self.optimizers, self.average = objective, optimizers, average
+        self.joined, self.device = devices.join(objective), devices.device
+        self.total = torch.zeros((), device=self.device)
+        self.graph: Any = None
+        self.slots: list[Tensor | None] = []
+
+    def __call__(self, batch: Batch) -> None:
+        """Take the step."""
+        if self.graph is None:
+            self._run(*batch)
+            return
+        for slot, value in zip(self.slots, batch, strict=True):
+            if slot is not None and value is not None:
+                slot.copy_(value)
+        self.graph.replay()
+
+    def _run(self, *batch: Tensor | None) -> None:
+        loss = self.joined(*batch)
+        loss.backward()
+        self.optimizers.step()
+        if self.average is not None:
+            self.average.update()
+        self.total += loss.detach()
+
+    def prepare(self, batch: Batch, capture: bool) -> None:
+        """Compile and tune on a batch, capture the step as a CUDA graph if asked, and undo the training."""
+        state = [*self.objective.parameters(), *self.objective.buffers(), *self.optimizers.tensors()]
+        state += [] if self.average is None else self.average.averaged
+        before = [tensor.detach().clone() for tensor in state]
+        self.slots = [None if part is None else part.clone() for part in batch]
+        if capture:
+            self._capture()
+        else:
+            self._run(*self.slots)
+        with torch.no_grad():
+            for tensor in self.optimizers.tensors():
+                tensor.zero_()
+            for tensor, value in zip(state, before, strict=True):
+                tensor.copy_(value)
+
+    def _capture(self) -> None:
+        current, side = torch.cuda.current_stream(self.device), torch.cuda.Stream(self.device)
+        side.wait_stream(current)
+        with torch.cuda.stream(side):
+            for _ in range(WARM_UP_STEPS):
+                self._run(*self.slots)
+        self.optimizers.allow_capture()
+        self.graph = torch.cuda.CUDAGraph()
+        # Other threads, such as a loader's, may use the device meanwhile.
+        with torch.cuda.graph(self.graph, stream=side, capture_error_mode="thread_local"):
+            self._run(*self.slots)
+        current.wait_stream(side)
+
+
+def is_built_in(module: nn.Module) -> bool:
+    """Say whether a module is made of known parts alone, which keep no state that a capture would freeze."""
+    return all(type(part).__module__.startswith(("truelabel.", "torch.nn.")) for part in module.modules())

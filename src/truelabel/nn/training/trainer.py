@@ -1,0 +1,161 @@
+"""The training loop: epochs, validation, checkpoints and the choice of weights."""
+
+import math
+import time
+import warnings
+from collections.abc import Generator
+from typing import Any
+
+import torch
+from torch import nn
+
+from truelabel.nn.losses.base import Loss
+from truelabel.nn.training.checkpoint import Checkpoint, settings_of
+from truelabel.nn.training.engine import Engine
+from truelabel.nn.training.feed import Feed
+from truelabel.nn.training.recipe import Recipe, Runtime
+from truelabel.nn.training.result import Trained, mirrors
+from truelabel.nn.training.selection import Kept, copy_weights, early_merit
+from truelabel.nn.training.task import Task
+
+PROBE_ROWS = 2000  # Training rows on which memorising is measured.
+HASHED_ROWS = 64  # Rows of X that go into a checkpoint's name, beside all the labels.
+
+Steps = Generator[None, None, Trained]  # A run that pauses after each step, so that runs can share a GPU.
+
+
+class Trainer:
+    """One run of one network and loss. `steps` carries it out."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        loss: Loss,
+        task: Task,
+        recipe: Recipe,
+        runtime: Runtime,
+        seed: int,
+        early_scores: bool = False,
+    ) -> None:
+        self.created = time.perf_counter()
+        self.task, self.recipe, self.runtime = task, recipe, runtime
+        self.engine = Engine(network, loss, task, recipe, runtime, seed)
+        if early_scores and not len(self.engine.validation):
+            raise ValueError("Early scores need validation rows, to tell when memorising starts.")
+        self.kept = {"best": Kept()} | ({"early": Kept()} if early_scores else {})
+        self.history: list[dict[str, float]] = []
+
+    def steps(self) -> Steps:
+        """Train, pausing after each step, and return the result."""
+        engine, recipe = self.engine, self.recipe
+        self._check_outputs()
+        checkpoint = self._resume()
+        step = engine.make_step()
+        if engine.devices.cuda or engine.scorer.compiled is not None:
+            engine.scorer(engine.feed, engine.training[:1])  # So that no epoch's time includes tuning it.
+        engine.devices.wait()
+        setup_seconds = time.perf_counter() - self.created
+        for epoch in range(len(self.history), recipe.epochs):
+            began = time.perf_counter()
+            engine.loss.start_epoch(epoch)
+            if engine.loss.revises(epoch, recipe.epochs):
+                engine.revise()
+            step.total.zero_()
+            for position, batch in enumerate(engine.start(epoch)):
+                engine.optimizers.set_rate(recipe.rate(epoch + position / engine.n_steps))
+                step(batch)
+                yield
+            mean_loss = engine.devices.mean(step.total).item() / engine.n_steps
+            if not math.isfinite(mean_loss):
+                self._give_up(epoch + 1)
+                break
+            engine.settle(epoch)
+            entry = {"epoch": epoch + 1, "epochs": recipe.epochs, "loss": mean_loss} | self._validate(
+                epoch + 1
+            )
+            self.history.append(entry | {"seconds": time.perf_counter() - began})
+            if checkpoint is not None:
+                checkpoint.save(self._state, last=epoch + 1 == recipe.epochs)
+            if self.runtime.on_epoch is not None:
+                self.runtime.on_epoch(self.history[-1])
+        return self._finish(setup_seconds)
+
+    def _check_outputs(self) -> None:
+        engine = self.engine
+        n_scores, largest = engine.scorer(engine.feed, engine.training[:1]).shape[1], self.task.labels.max()
+        if largest >= n_scores:
+            raise ValueError(
+                f"The network scores {n_scores} classes, numbered from 0, but the labels go up to {largest}."
+            )
+
+    def _validate(self, epoch: int) -> dict[str, float]:
+        engine = self.engine
+        if not len(engine.validation):
+            return {}
+        figures = {"validation": engine.agreement(engine.validation)}
+        self.kept["best"].offer(epoch, figures["validation"], engine.model)
+        if "early" in self.kept:
+            figures["seen"] = engine.agreement(
+                engine.training[:: math.ceil(len(engine.training) / PROBE_ROWS)]
+            )
+            self.kept["early"].offer(epoch, early_merit(figures["seen"], figures["validation"]), engine.model)
+        return figures
+
+    def _give_up(self, epoch: int) -> None:
+        problem = f"The loss stopped being finite in epoch {epoch}."
+        advice = "Lower the learning rate, or raise the weight decay."
+        best = self.kept["best"]
+        if not best.weights:
+            raise ValueError(f"{problem} {advice}")
+        warnings.warn(
+            f"{problem} Training ended there, with the weights of epoch {best.epoch}. {advice}", stacklevel=2
+        )
+        self.engine.model.load_state_dict(best.weights)
+
+    def _resume(self) -> Checkpoint | None:
+        if self.runtime.checkpoint is None:
+            return None
+        engine, rows = self.engine, self.task.rows
+        sample = rows[engine.training[:: math.ceil(len(engine.training) / HASHED_ROWS)].numpy()]
+        run = [self.recipe, engine.seed, list(self.kept), sample, engine.labels, engine.row_weight]
+        run += [engine.validation, settings_of(engine.model), *engine.loss.buffers()]
+        checkpoint = Checkpoint(self.runtime.checkpoint, run, self.runtime.checkpoint_seconds, engine.devices)
+        state = checkpoint.load()
+        if state is not None:
+            engine.load_state_dict(state["engine"])
+            self.history = state["history"]
+            self.kept = {name: Kept(**fields) for name, fields in state["kept"].items()}
+        return checkpoint
+
+    def _state(self) -> dict[str, Any]:
+        kept = {name: vars(each) for name, each in self.kept.items()}
+        return {"engine": self.engine.state_dict(), "history": self.history, "kept": kept}
+
+    def _finish(self, setup_seconds: float) -> Trained:
+        engine, recipe = self.engine, self.recipe
+        last = Kept(len(self.history), weights=copy_weights(engine.model))
+        chosen = {"best": self.kept["best"] if self.kept["best"].weights else last, "last": last}
+        result = Trained(
+            engine.scorer.network.requires_grad_(True) if recipe.average else engine.network,
+            engine.loss,
+            recipe,
+            self.task.rows.input_shape,
+            history=self.history,
+            best_epoch=chosen["best"].epoch,
+            validation_rows=engine.validation.numpy(),
+            setup_seconds=setup_seconds,
+        )
+        if self.task.test is not None:
+            feed = Feed(self.task.test[0], engine.devices.device, self.runtime.workers)
+            labels = torch.from_numpy(self.task.test[1])
+            for name, kept in chosen.items():
+                engine.model.load_state_dict(kept.weights)
+                right = engine.scorer(feed, mirror=mirrors(recipe)).argmax(1).cpu() == labels
+                result.test[name] = right[labels >= 0].double().mean().item()
+        if "early" in self.kept:
+            engine.model.load_state_dict(self.kept["early"].weights)
+            result.early_scores = engine.scorer(engine.feed, mirror=recipe.flip).cpu().numpy()
+            result.early_epoch = self.kept["early"].epoch
+        engine.model.load_state_dict(chosen[recipe.keep].weights)
+        engine.model.eval()
+        return result
