@@ -1,0 +1,167 @@
+"""What the published linear estimators share: their input, their noise matrix and their predictions."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from truelabel.models.linear import margins
+from truelabel.models.linear.descent import minimise
+from truelabel.models.linear.design import Design, default_penalty
+from truelabel.models.linear.rows import Rows, Sample
+from truelabel.models.linear.sums import LeastSquares
+from truelabel.noise import check_noise_matrix, clean_prior
+
+SIGNS = np.array([[-1.0], [1.0]])
+
+
+class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
+    """A linear model trained on the rows of a correction matrix in place of one-hot labels.
+
+    A subclass gives `_correction`, and `_descend` if it has an optimiser of its own.
+    """
+
+    _losses: ClassVar[dict[str, margins.Loss]] = {
+        "squared": margins.squared,
+        "logistic": margins.logistic,
+        "perceptron": margins.perceptron,
+        "hinge": margins.hinge_bound,
+    }
+    _multiclass_losses: ClassVar[dict[str, margins.Loss]] = {}
+
+    def __init__(
+        self,
+        noise_matrix: ArrayLike | None,
+        loss: str,
+        alpha: float | None,
+        fit_intercept: bool,
+        max_iter: int,
+        random_state: Any,
+    ) -> None:
+        self.noise_matrix = noise_matrix
+        self.loss = loss
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model to noisy labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Numbers, with none missing. Standardise dense features first.
+        y : array-like of shape (n_samples,)
+            Labels of any type. Rows without a label are left out.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice.
+        """
+        self._forget()
+        rows = self._start(X, y, sample_weight)
+        if self.noise_matrix is None:
+            self.noise_matrix_ = Sample(len(self.classes_), self.random_state).add(rows).estimate_matrix()
+        counts = np.bincount(rows.codes, rows.weight, len(self.classes_))
+        self._solve(rows, self._correction(counts, rows))
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return a raw score for each class, or with two classes the score of ``classes_[1]``."""
+        check_is_fitted(self, "coef_")
+        scores = self._check_features(X, reset=False) @ self.coef_.T + self.intercept_
+        return scores.ravel() if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the predicted true class of each row."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    @available_if(lambda self: self.loss == "logistic")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each true class. Only the logistic loss has probabilities."""
+        scores = self.decision_function(X)
+        return special.expit(scores[:, None] * SIGNS.T) if scores.ndim == 1 else special.softmax(scores, 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = self.loss in self._multiclass_losses
+        return tags
+
+    def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
+        """Return the matrix whose row y is the target for the label y. `counts` are the labels' weights."""
+        raise NotImplementedError
+
+    def _prior(self, counts: np.ndarray) -> np.ndarray:
+        return clean_prior(counts, self.noise_matrix_)
+
+    def _solve(self, rows: Rows, correction: np.ndarray) -> None:
+        if self.loss == "squared":
+            self._solve_squares(LeastSquares(self.n_features_in_, len(self.classes_)).add(rows), correction)
+        else:
+            self._solve_iteratively(rows, correction)
+
+    def _solve_squares(self, squares: LeastSquares, correction: np.ndarray) -> None:
+        coefficients, intercepts, self.alpha_ = squares.solve(self.alpha, self.fit_intercept)
+        targets = self._targets(correction)
+        self.coef_, self.intercept_, self.n_iter_ = (coefficients @ targets).T, intercepts @ targets, 1
+
+    def _solve_iteratively(self, rows: Rows, correction: np.ndarray) -> None:
+        design = Design(rows.X, rows.weight, self.fit_intercept)
+        self.alpha_ = self.alpha or self._default_penalty(design)
+        loss = (self._losses if len(self.classes_) == 2 else self._multiclass_losses)[self.loss]
+        weights, self.n_iter_ = self._descend(design, loss, self._targets(correction)[rows.codes])
+        coefficients, self.intercept_ = design.split(weights)
+        self.coef_ = coefficients.T
+
+    def _default_penalty(self, design: Design) -> float:
+        return default_penalty(design.variance, design.n_rows)
+
+    def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
+        return minimise(design, loss, targets, self.alpha_, self.max_iter)
+
+    def _targets(self, correction: np.ndarray) -> np.ndarray:
+        return correction @ SIGNS if len(correction) == 2 else correction
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+
+    def _check_parameters(self) -> None:
+        if self.loss not in self._losses:
+            raise ValueError(f"loss must be one of {', '.join(self._losses)}, not {self.loss!r}.")
+        if self.alpha is not None and not (isinstance(self.alpha, Real) and 0 < float(self.alpha) < np.inf):
+            raise ValueError(
+                f"alpha must be above 0, or None to set it from the data, not {self.alpha!r}. Without a "
+                "penalty a corrected risk may have no minimum."
+            )
+        check_count("max_iter", self.max_iter)
+
+    def _check_features(self, X: Any, reset: bool) -> Any:
+        return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
+
+    def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Rows:
+        """Check the parameters and the first rows, and set the classes and a known noise matrix."""
+        self._check_parameters()
+        rows, classes = Rows.check(self._check_features(X, reset=True), y, sample_weight, classes)
+        if len(classes) > 2 and self.loss not in self._multiclass_losses:
+            raise ValueError(
+                f"Only binary classification is supported by {type(self).__name__} with the {self.loss} "
+                f"loss, but y has {len(classes)} classes. Use CWDClassifier with the squared loss."
+            )
+        if self.noise_matrix is not None:
+            self.noise_matrix_ = check_noise_matrix(self.noise_matrix, classes=classes)
+        self.classes_ = classes
+        return rows
+
+
+def check_count(name: str, value: Any) -> None:
+    """Refuse a parameter that is not a whole number above 0."""
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number above 0, not {value!r}.")
