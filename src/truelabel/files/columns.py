@@ -1,0 +1,243 @@
+"""A table's cells as typed columns: numbers, dates and categories, the same from every format."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from truelabel.files.dates import read_dates
+from truelabel.files.numbers import Readings, read_numbers
+from truelabel.files.table import Table, counted, listed
+
+# Among numbers and dates these mean "no value", in any letter case. Among categories they are categories.
+MISSING = [
+    "",
+    "NA",
+    "N/A",
+    "n.a.",
+    "NaN",
+    "NaT",
+    "null",
+    "None",
+    "nil",
+    "missing",
+    "?",
+    ".",
+    "-",
+    "--",
+    r"\N",
+]
+MISSING += ["\N{EN DASH}", "\N{EM DASH}", "inf", "-inf", "Infinity", "-Infinity"]
+MISSING += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
+# A column holds numbers, or dates, if this share of its distinct values does.
+MOSTLY = 0.9
+SAMPLE = 1000
+
+
+@dataclass
+class Conventions:
+    """What settles values that read two ways, such as 1,234 and 01/02/2024.
+
+    Attributes
+    ----------
+    decimal : {".", ",", None}
+        The decimal mark.
+    day_first : bool or None
+        Whether the day comes before the month.
+    """
+
+    decimal: str | None = None
+    day_first: bool | None = None
+
+
+@dataclass
+class Columns:
+    """Typed columns, the conventions they were read with, and what the user should know about that."""
+
+    frame: pd.DataFrame
+    conventions: Conventions
+    notices: list[str]
+
+
+def read_columns(
+    table: Table, kinds: Mapping[str, str | None], fallback: Conventions | None = None, *, dates: bool = True
+) -> Columns:
+    """Convert columns of a table to numbers, dates or categories.
+
+    Parameters
+    ----------
+    table : Table
+        The file's cells.
+    kinds : mapping of column name to {"number", "date", "category", None}
+        The columns to convert. With None, the values decide.
+    fallback : Conventions, optional
+        Used only for values that the file itself leaves open.
+    dates : bool, default=True
+        If False, dates written as text stay text.
+    """
+    converter = _Converter(table, fallback or Conventions(), dates)
+    done: dict[str, pd.Series] = {}
+    for name, kind in kinds.items():
+        with suppress(_ReadsTwoWaysError):
+            done[name] = converter.convert(name, kind)
+    converter.must_decide = True
+    columns = {name: done[name] if name in done else converter.convert(name, kinds[name]) for name in kinds}
+    return Columns(
+        pd.DataFrame(columns, pd.RangeIndex(len(table)), copy=False), converter.seen, converter.notices
+    )
+
+
+class _ReadsTwoWaysError(Exception):
+    """Makes a column wait until the others have shown the file's conventions."""
+
+
+class _Converter:
+    """Converts the columns of one file, which share a decimal mark and an order of day and month."""
+
+    def __init__(self, table: Table, fallback: Conventions, dates: bool) -> None:
+        self.table = table
+        self.fallback = fallback
+        self.readers = {"number": self._numbers} | ({"date": self._dates} if dates else {})
+        self.seen = Conventions()
+        self.must_decide = False
+        self.notices: list[str] = []
+
+    def convert(self, name: str, kind: str | None) -> pd.Series:
+        column = self.table.cells[name]
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            if kind in (None, "date"):
+                return column.cast(pa.timestamp("us"), safe=False).to_pandas()
+        elif kind in (None, "number") and (numbers := self._plain_numbers(name)) is not None:
+            return _tidy(numbers)
+
+        # The rest is worked out once for each distinct text.
+        encoded = self.table.strings(name).fill_null("").combine_chunks().dictionary_encode()
+        texts, codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+        missing = pc.is_in(pc.ascii_lower(texts), pa.array([word.lower() for word in MISSING], texts.type))
+        filled = ~missing.to_numpy(zero_copy_only=False)
+        for candidate, read in self.readers.items():
+            if kind not in (None, candidate) or (found := read(name, texts.filter(filled), kind)) is None:
+                continue
+            values = np.full(len(texts), None, dtype=found.dtype)
+            values[filled] = found
+            unread = filled & pd.isna(values)
+            self._note_unread(name, candidate, texts.filter(unread), unread[codes].sum(), filled[codes].sum())
+            return _tidy(values[codes]) if candidate == "number" else pd.Series(values[codes])
+        return _categories(texts).take(codes).to_pandas()
+
+    def _plain_numbers(self, name: str) -> np.ndarray | None:
+        """Return a column of numbers as programs write them, quickly."""
+        column = self.table.cells[name]
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            return column.cast(pa.float64(), safe=False).to_numpy()
+        if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+            return None
+        try:
+            _cast_to_numbers(column[:SAMPLE])  # text fails sooner this way
+            numbers = _cast_to_numbers(column)
+        except pa.ArrowInvalid:
+            return None
+        if name in self.table.stored_fractions:
+            return numbers
+        if pc.any(pc.match_substring_regex(column[:SAMPLE], r"^-?0\.|\d{4}\.|\.(\d{1,2}|\d{4,})$")).as_py():
+            self.seen.decimal = self.seen.decimal or "."
+            return numbers
+        return None if pc.any(pc.match_substring(column, ".")).as_py() else numbers  # 1.234 needs thought
+
+    def _numbers(self, name: str, texts: pa.Array, kind: str | None) -> np.ndarray | None:
+        if kind and not np.isnan(truths := _truths(texts)).any():
+            return truths
+        if not kind and np.isnan(read_numbers(texts[:SAMPLE]).numbers()).sum() > min(len(texts), SAMPLE) / 2:
+            return None
+        readings = read_numbers(texts)
+        if not kind and np.isfinite(readings.numbers()).sum() < MOSTLY * len(texts):
+            return None
+        if name in self.table.stored_fractions:
+            return readings.numbers(".")
+        self.seen.decimal = self.seen.decimal or readings.shown
+        if readings.shown or not readings.open.any():
+            return readings.numbers(readings.shown or ".")
+        if not self.must_decide:
+            raise _ReadsTwoWaysError
+        return readings.numbers(self.seen.decimal or self._assume_decimal(name, texts, readings))
+
+    def _assume_decimal(self, name: str, texts: pa.Array, readings: Readings) -> str:
+        """Choose a decimal mark for a file that shows none, and say so unless the file is a plain one."""
+        example = int(readings.open.argmax())
+        text, semicolons = texts[example].as_py(), self.table.delimiter == ";"
+        if not semicolons and "," not in text:
+            return "."
+        decimal = self.fallback.decimal or ("," if semicolons and "," in text else ".")
+        self.notices.append(
+            f"In column {name!r}, {text!r} could mean two numbers and was read as "
+            f"{readings.numbers(decimal)[example]:g}. If that is wrong, save the file with decimal points "
+            "and no thousands separators."
+        )
+        return decimal
+
+    def _dates(self, name: str, texts: pa.Array, kind: str | None) -> np.ndarray | None:
+        candidates = texts.to_pandas()
+        readings = read_dates(candidates) or {None: pd.Series(index=candidates.index, dtype="datetime64[us]")}
+        order = next(iter(readings))
+        if not kind and readings[order].count() < MOSTLY * len(texts):
+            return None
+        if len(readings) == 2:
+            if not self.must_decide:
+                raise _ReadsTwoWaysError
+            order = self.fallback.day_first if self.seen.day_first is None else self.seen.day_first
+            if order is None:
+                example = candidates[readings[True].notna() & (readings[True] != readings[False])].iloc[0]
+                raise ValueError(
+                    f"The dates in column {name!r}, such as {example!r}, could have the day or the month "
+                    "first. Say which with --day-first or --month-first."
+                )
+        if self.seen.day_first is None:
+            self.seen.day_first = order
+        return readings[order].to_numpy()
+
+    def _note_unread(self, name: str, kind: str, texts: pa.Array, unread: int, filled: int) -> None:
+        if not unread:
+            return
+        examples = listed(texts.to_pylist(), 3)
+        if unread == filled:
+            raise ValueError(
+                f"Column {name!r} held {kind}s when the model was fitted, but {self.table.path.name} has "
+                f"{examples} there. Correct the column, or leave its cells empty."
+            )
+        self.notices.append(
+            f"Column {name!r} holds {kind}s, so {counted(unread, 'other value')} counted as missing: "
+            f"{examples}."
+        )
+
+
+def _cast_to_numbers(column: pa.ChunkedArray) -> np.ndarray:
+    missing = pc.is_in(column, pa.array(MISSING, column.type))
+    present = pc.if_else(missing, None, column) if pc.any(missing).as_py() else column
+    return present.cast(pa.float64()).to_numpy()
+
+
+def _tidy(numbers: np.ndarray) -> pd.Series:
+    """Return whole numbers as integers, and infinities as missing."""
+    finite = np.isfinite(numbers)
+    if not finite.all():
+        return pd.Series(np.where(finite, numbers, np.nan))
+    whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
+    return pd.Series(numbers.astype(np.int64) if whole else numbers)
+
+
+def _truths(texts: pa.Array) -> np.ndarray:
+    """Return 0 for false and 1 for true, in any letter case, and NaN for the rest."""
+    found = pc.index_in(pc.ascii_lower(texts), pa.array(["false", "true"], texts.type))
+    return found.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _categories(texts: pa.Array) -> pa.Array:
+    """Give one spelling to texts that differ only in what a program, not a person, chose."""
+    texts = pc.if_else(np.isnan(_truths(texts)), texts, pc.ascii_lower(texts))
+    for old, new in (("\r\n", "\n"), ("\N{NO-BREAK SPACE}", " ")):
+        texts = pc.replace_substring(texts, old, new)
+    return pc.if_else(pc.equal(texts, ""), None, pc.utf8_normalize(texts, "NFC"))

@@ -1,0 +1,135 @@
+"""CSV and TSV files."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from truelabel.files.decoding import encoding_of
+from truelabel.files.header import TOP_ROWS, column_names, count_named, header_row
+from truelabel.files.table import Table, counted
+
+# One row must fit in one block.
+BLOCK_BYTES = 16 * 2**20
+SNIFFED_CHARACTERS = 20_000
+
+
+@dataclass
+class Layout:
+    """All that is needed to parse a file, whole or in parts."""
+
+    encoding: str
+    delimiter: str
+    quoted: bool
+    names: list[str]
+    lines_above_data: int
+
+
+def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
+    """Read every cell of a CSV or TSV file as text."""
+    encoding, notices = encoding_of(path)
+    layout = _layout(path, encoding, wanted)
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.replace(layout.delimiter, "").strip():
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.input_stream(path, compression=None),
+            pyarrow.csv.ReadOptions(
+                column_names=layout.names,
+                skip_rows=layout.lines_above_data,
+                encoding="utf8" if encoding == "utf-8-sig" else encoding,
+                block_size=BLOCK_BYTES,
+                use_threads=False,  # only then are rows numbered in errors
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.delimiter,
+                quote_char='"' if layout.quoted else False,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged_row,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        table = Table(path, pa.table({name: [] for name in layout.names}))
+        if wanted and not any(table.match(wanted)):
+            table.find(wanted[0])
+        row = ragged[0]
+        raise ValueError(
+            f"A row of {path.name} has {counted(row.actual_columns, 'value')} where the header has "
+            f"{row.expected_columns}: {row.text[:80]!r}. Correct or remove it. A value that holds "
+            f"{layout.delimiter!r} or a line break needs double quotes around it."
+        ) from None
+
+    # A quote that never closes would swallow the rows after it without a trace.
+    spans_lines = any(pc.any(pc.match_substring(column, "\n")).as_py() for column in cells.columns)
+    if spans_lines and (line := _line_of_stray_quote(path, encoding, layout.delimiter)):
+        raise ValueError(
+            f"A quoted value on line {line:,} of {path.name} is not closed properly, so rows run together. "
+            'Close it, and write a double quote inside a value as "".'
+        )
+    return Table(path, cells, delimiter=layout.delimiter, notices=notices)
+
+
+def _layout(path: Path, encoding: str, wanted: Sequence[str]) -> Layout:
+    """Take the file to be what its name says and, unless that yields the wanted columns, ask CleverCSV."""
+    delimiter = "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
+    with _rows(path, encoding, delimiter) as rows:
+        first = next(rows, [])
+    if len(first) < 2 or not count_named(first, wanted):
+        delimiter = _sniff_delimiter(path, encoding) or delimiter
+
+    # Much TSV is written with no quoting at all, and then a quote is an ordinary character.
+    quoted = delimiter != "\t" or not _line_of_stray_quote(path, encoding, delimiter)
+    with _rows(path, encoding, delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE) as rows:
+        top = [(row, rows.line_num) for row in islice(rows, TOP_ROWS)]
+    header, line = top[header_row([row for row, _ in top], wanted)] if top else ([], 0)
+    if not any(cell.strip() for cell in header):
+        raise ValueError(f"{path.name} is empty.")
+    if len(top) < TOP_ROWS and line == top[-1][1]:
+        raise ValueError(f"{path.name} has no rows of data.")
+    return Layout(encoding, delimiter, quoted, column_names(header), line)
+
+
+def _sniff_delimiter(path: Path, encoding: str) -> str | None:
+    import clevercsv  # slow to import, and plain files do without it
+
+    with path.open(encoding=encoding) as file:
+        sample = "".join(file.readlines(SNIFFED_CHARACTERS)).replace("\0", "")
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
+    return dialect.delimiter if dialect else None
+
+
+def _line_of_stray_quote(path: Path, encoding: str, delimiter: str) -> int | None:
+    with _rows(path, encoding, delimiter, strict=True) as rows:
+        line = 0
+        try:
+            for _ in rows:
+                line = rows.line_num
+        except csv.Error:
+            return line + 1
+    return None
+
+
+@contextmanager
+def _rows(path: Path, encoding: str, delimiter: str, **dialect: Any) -> Iterator[Any]:
+    limit = csv.field_size_limit(2**31 - 1)
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            yield csv.reader(file, delimiter=delimiter, **dialect)
+    finally:
+        csv.field_size_limit(limit)

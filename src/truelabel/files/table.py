@@ -1,0 +1,110 @@
+"""A table as its file holds it."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from truelabel.files.header import name_key
+
+SHOWN_NAMES = 12
+
+
+@dataclass
+class Table:
+    """The cells of a file, before anything is taken for a number or a date.
+
+    Attributes
+    ----------
+    path : Path
+        The file.
+    cells : pyarrow.Table
+        Text exactly as it was written or, from Parquet, the stored types.
+    delimiter : str or None
+        What separates the values of a CSV or TSV file.
+    stored_fractions : set of str
+        Columns in which the file itself marks numbers with a fraction, so that a point is a decimal point.
+    notices : list of str
+        What the user should know about how the file was read.
+    """
+
+    path: Path
+    cells: pa.Table
+    delimiter: str | None = None
+    stored_fractions: set[str] = field(default_factory=set)
+    notices: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return self.cells.num_rows
+
+    @property
+    def names(self) -> list[str]:
+        """The column names, in the file's order."""
+        return self.cells.column_names
+
+    def match(self, names: Sequence[str]) -> list[str | None]:
+        """Return the file's own spelling of each name: the exact one, or the only one in another case."""
+        exact = set(self.names)
+        alike: dict[str, list[str]] = {}
+        for name in sorted(exact.difference(names)):
+            alike.setdefault(name_key(name), []).append(name)
+        only = {key: found[0] for key, found in alike.items() if len(found) == 1}
+        return [name if name in exact else only.get(name_key(name)) for name in names]
+
+    def find(self, name: str) -> str:
+        """Return the file's own spelling of a column name, or raise ValueError with the names it has."""
+        if found := self.match([name])[0]:
+            return found
+        keys = {name_key(column): column for column in self.names}
+        close = difflib.get_close_matches(name_key(name), keys, n=1)
+        hint = f"Did you mean {keys[close[0]]!r}? " if close else ""
+        raise ValueError(
+            f"{self.path.name} has no column {name!r}. {hint}Its columns are {listed(self.names)}."
+        )
+
+    def is_plain(self, name: str) -> bool:
+        """Tell whether a column holds one plain value a row, and not lists, records or bytes."""
+        kind = self.cells.schema.field(name).type
+        kind = getattr(kind, "storage_type", kind)
+        return not (pa.types.is_nested(kind) or "binary" in str(kind))
+
+    def text(self, name: str) -> pd.Series:
+        """Return a column as the text it holds, `NA`, `01` and `1.0` included. Blank cells are missing."""
+        column = self.strings(name)
+        blank = pc.equal(pc.utf8_trim_whitespace(column), "")
+        return pc.if_else(blank, None, column).to_pandas().rename(name)
+
+    def strings(self, name: str) -> pa.ChunkedArray:
+        """Return a column of any plain type as text."""
+        if not self.is_plain(name):
+            raise ValueError(
+                f"Column {name!r} holds lists, records or bytes. It needs one plain value a row."
+            )
+        column = self.cells[name]
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), None, column)
+        return column.cast(pa.large_string())
+
+
+def listed(names: Sequence[object], limit: int = SHOWN_NAMES) -> str:
+    """Quote names for a message, with a count in place of the end of a long list.
+
+    >>> listed(["a", "b", "c"], limit=2)
+    "'a', 'b' and 1 more"
+    """
+    texts = [str(name) for name in names[:limit]]
+    shown = ", ".join(repr(text if len(text) <= 60 else text[:59] + "…") for text in texts)
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
+
+
+def counted(count: int, noun: str) -> str:
+    """Put a count before a noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

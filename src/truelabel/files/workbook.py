@@ -1,0 +1,67 @@
+"""Excel workbooks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from truelabel.files.header import TOP_ROWS, column_names, count_named, header_row, name_key
+from truelabel.files.table import Table, listed
+
+
+def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
+    """Read every cell of one sheet as text: the sheet named, or the only one with the wanted columns."""
+    try:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python() for name in _sheet_names(book, path, sheet)
+            }
+    except CalamineError as error:
+        raise ValueError(
+            f"{path.name} cannot be opened as a workbook ({error}). Save it again as .xlsx, with no password."
+        ) from None
+
+    headers = {}
+    for name, rows in sheets.items():
+        if top := [[_text(cell) for cell in row] for row in rows[:TOP_ROWS]]:
+            position = header_row(top, wanted)
+            headers[name] = position, top[position]
+    if not headers:
+        raise ValueError(f"{path.name} is empty." if sheet is None else f"Sheet {sheet!r} is empty.")
+    named = {name: count_named(header, wanted) for name, (_, header) in headers.items()}
+    chosen = [name for name in named if named[name] == max(named.values())]
+    if len(chosen) > 1:
+        reason = "could hold the table" if named[chosen[0]] else f"have no column {listed(wanted, 1)}"
+        raise ValueError(f"The sheets {listed(chosen)} of {path.name} all {reason}. Name one with --sheet.")
+
+    position, header = headers[chosen[0]]
+    body = sheets[chosen[0]][position + 1 :]
+    columns = {name: [row[i] for row in body] for i, name in enumerate(column_names(header))}
+    return Table(
+        path,
+        pa.table({name: pa.array(map(_text, values), pa.string()) for name, values in columns.items()}),
+        stored_fractions={name for name, values in columns.items() if any(map(_is_fraction, values))},
+        notices=[f"Of the sheets in {path.name}, {chosen[0]!r} was read."] if len(headers) > 1 else [],
+    )
+
+
+def _sheet_names(book: CalamineWorkbook, path: Path, sheet: str | None) -> list[str]:
+    sheets = [found for found in book.sheets_metadata if found.typ == SheetTypeEnum.WorkSheet]
+    if sheet is None:
+        return [found.name for found in sheets if found.visible == SheetVisibleEnum.Visible]
+    if names := [found.name for found in sheets if name_key(found.name) == name_key(sheet)]:
+        return names
+    raise ValueError(f"{path.name} has no sheet {sheet!r}. Its sheets are {listed(book.sheet_names)}.")
+
+
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, float) and not cell.is_integer()
+
+
+def _text(cell: Any) -> str:
+    """Spell a cell as a spreadsheet shows it, where every number is a float: 1, not 1.0."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
