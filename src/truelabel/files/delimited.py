@@ -89,7 +89,7 @@ def _layout(path: Path, encoding: str, wanted: Sequence[str]) -> Layout:
     """Take the file to be what its name says and, unless that yields the wanted columns, ask CleverCSV."""
     delimiter = "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
     with _rows(path, encoding, delimiter) as rows:
-        first = next(rows, [])
+        first: list[str] = next(rows, [])
     if len(first) < 2 or not count_named(first, wanted):
         delimiter = _sniff_delimiter(path, encoding) or delimiter
 

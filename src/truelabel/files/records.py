@@ -11,15 +11,12 @@ from truelabel.files.header import column_names
 from truelabel.files.table import Table
 
 
-class _Fraction(str):
-    """A JSON number with a point, as it was written, so that the label 1.0 is not the label 1."""
-
-
 def read_records(path: Path) -> Table:
     """Read every value of a JSON Lines file as text."""
     encoding, notices = encoding_of(path)
+    # Numbers stay as written, so that the label 1.0 is not the label 1. Bytes mark those with a fraction.
     decoder = json.JSONDecoder(
-        parse_float=_Fraction,
+        parse_float=str.encode,
         parse_int=str,
         parse_constant=lambda name: None if name == "NaN" else name,
     )
@@ -45,7 +42,7 @@ def read_records(path: Path) -> Table:
     for key, name in zip(keys, column_names(keys), strict=True):
         values = [record.get(key) for record in records]
         types = set(map(type, values))
-        if _Fraction in types:
+        if bytes in types:
             table.stored_fractions.add(name)
         columns[name] = pa.array(
             map(_text, values) if types & {bool, list, dict} else values, pa.large_string()
@@ -54,5 +51,9 @@ def read_records(path: Path) -> Table:
     return table
 
 
-def _text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _text(value: Any) -> Any:
+    return (
+        json.dumps(value, ensure_ascii=False, default=float)
+        if isinstance(value, bool | list | dict)
+        else value
+    )

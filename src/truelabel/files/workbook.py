@@ -14,9 +14,10 @@ from truelabel.files.table import Table, listed
 def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
     """Read every cell of one sheet as text: the sheet named, or the only one with the wanted columns."""
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(path) as book:
             sheets = {
-                name: book.get_sheet_by_name(name).to_python() for name in _sheet_names(book, path, sheet)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in _sheet_names(book, path, sheet)
             }
     except CalamineError as error:
         raise ValueError(

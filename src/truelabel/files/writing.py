@@ -68,8 +68,12 @@ def _write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
     # Semicolons are quoted too: some spreadsheets split on them, and what follows one could be a formula.
     quoted = found(r'[",;\t\r\n]')
     header = io.StringIO()
-    quoting = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
-    csv.writer(header, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerow(names.to_pylist())
+    csv.writer(
+        header,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL,
+        lineterminator="\n",
+    ).writerow(names.to_pylist())
     with path.open("wb") as file:
         if found(r"[^\x00-\x7f]"):
             file.write(codecs.BOM_UTF8)  # without it, Excel reads UTF-8 as the local code page
