@@ -1,0 +1,85 @@
+"""Fill the report's templates."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+import truelabel
+from truelabel.audit.report import wording
+from truelabel.audit.report.summary import summarise
+from truelabel.audit.report.suspects import list_suspects
+
+if TYPE_CHECKING:
+    from truelabel.audit.result import Audit
+
+
+def render(
+    audit: "Audit",
+    data: pd.DataFrame | None = None,
+    *,
+    title: str | None = None,
+    ids: pd.Series | None = None,
+    notices: Sequence[str] | None = None,
+) -> str:
+    """Return the report as one HTML page that needs no other file and makes no network request.
+
+    Parameters
+    ----------
+    audit : Audit
+        The result to show.
+    data : DataFrame of shape (n_rows, n_columns), optional
+        Values to show beside each suspect, matched by position.
+    title : str, optional
+        What was audited, such as the name of a file.
+    ids : Series of shape (n_rows,), optional
+        A name for each row, matched by position.
+    notices : sequence of str, optional
+        Shown in place of the audit's own notices.
+    """
+    for name, values in (("data", data), ("ids", ids)):
+        if values is not None and len(values) != len(audit.rows):
+            raise ValueError(
+                f"{name} has {len(values):,} rows but the audit has {len(audit.rows):,}. "
+                "Pass the rows that were audited, in the same order."
+            )
+    suspects = list_suspects(audit, data, ids)
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            summary=summarise(audit),
+            suspects=suspects,
+            notices=audit.notices if notices is None else notices,
+            payload={"columns": suspects.columns, "rows": suspects.rows},
+        )
+    )
+
+
+def render_inline(audit: "Audit", data: pd.DataFrame | None = None) -> str:
+    """Return the report in a frame of its own, whose styles and scripts cannot reach a notebook around it."""
+    return _templates().get_template("inline.html").render(page=render(audit, data))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters.update(percent=wording.percent, thousands="{:,}".format)
+    templates.globals.update(static=_static, wording=wording, version=truelabel.__version__)
+    return templates
+
+
+def _static(name: str) -> Markup:
+    return Markup((files(__package__) / "static" / name).read_text(encoding="utf-8"))

@@ -1,0 +1,178 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from truelabel import audit_labels
+from truelabel.audit.report import render, render_inline, suspects
+from truelabel.audit.report.summary import MAX_CLASSES, summarise
+
+pytestmark = pytest.mark.filterwarnings("ignore:The probabilities look memorised")
+
+MARKUP = "</script><b id=leak>&amp;<!--"
+
+
+def audit_with_flips(classes, rows, flips):
+    """An audit in which the first `flips` rows carry the next class's label."""
+    truth = np.arange(rows) % len(classes)
+    given = np.where(np.arange(rows) < flips, (truth + 1) % len(classes), truth)
+    scores = np.exp(
+        9 * np.eye(len(classes))[truth] + np.random.default_rng(0).normal(size=(rows, len(classes)))
+    )
+    labels = pd.Series(np.array(classes)[given], index=np.arange(rows)[::-1])
+    return audit_labels(labels, scores / scores.sum(axis=1, keepdims=True), classes=classes)
+
+
+@pytest.fixture(scope="module")
+def audit():
+    return audit_with_flips(["cat", "dog", MARKUP], rows=600, flips=60)
+
+
+@pytest.fixture(scope="module")
+def data():
+    notes = [f"Zoë wrote note-{row:03d} {MARKUP}" for row in range(600)]
+    return pd.DataFrame({"age": [None, *range(599, 0, -1)], MARKUP: notes})
+
+
+def listed_rows(page):
+    return json.loads(re.search(r'id="suspect-rows">(.*?)</script>', page, re.DOTALL)[1])["rows"]
+
+
+def test_each_suspect_stands_beside_its_own_data(audit, data):
+    rows = listed_rows(render(audit, data))
+    assert [row[0] for row in rows] == list(audit.ranking[:60])
+    assert all(row[-1] == data[MARKUP][row[0]] for row in rows)
+
+
+def test_data_of_another_length_is_refused(audit, data):
+    with pytest.raises(ValueError, match="data has 599 rows but the audit has 600"):
+        render(audit, data[1:])
+
+
+def test_values_of_any_type_can_be_listed(audit):
+    values = {"when": pd.NaT, "big": 2**62, "far": np.inf, "flag": True, "list": [[1, 2]] * 600, 7: pd.NA}
+    row = listed_rows(render(audit, pd.DataFrame(values)))[0]
+    assert row[5:] == [None, str(2**62), None, "True", "[1, 2]", None]
+
+
+def test_an_empty_queue_is_no_all_clear():
+    page = render(audit_with_flips(["cat", "dog"], rows=200, flips=0))
+    assert "does not show that all are right" in page
+    assert len(listed_rows(page)) == suspects.ROWS_WITHOUT_QUEUE
+
+
+def test_labels_that_cannot_be_judged_get_no_rate_and_no_matrix():
+    rng = np.random.default_rng(0)
+    page = render(audit_labels(rng.integers(2, size=500), rng.dirichlet([5, 5], size=500)))
+    assert "<h1>These labels cannot be judged" in page
+    assert "<table" not in page
+
+
+def test_a_long_wide_queue_is_cut_and_the_page_says_so():
+    audit = audit_with_flips(["cat", "dog"], rows=2000, flips=400)
+    page = render(audit, pd.DataFrame("long " * 200, index=range(2000), columns=range(130)))
+    assert len(page) < 1.1 * suspects.MAX_BYTES
+    assert f"the first {len(listed_rows(page))} of 400" in page
+    assert "The last 30 columns of the data are not shown" in page
+
+
+def test_with_many_classes_the_heat_map_keeps_the_mixed_up_ones():
+    classes = [f"kind {number}" for number in range(150, 0, -1)]
+    audit = audit_with_flips(classes, rows=3000, flips=5)
+    names = summarise(audit).heat_map.names
+    assert len(names) == MAX_CLASSES
+    assert names[-6:] == classes[5::-1]
+    assert "100 most mixed-up of 150 classes" in render(audit)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if found is None:
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found)
+
+
+@pytest.fixture
+def page(browser, audit, data, tmp_path):
+    """The report in a browser. Any error, or request beyond the page itself, fails the test."""
+    path = tmp_path / "report.html"
+    path.write_text(render(audit, data, title=MARKUP, notices=[MARKUP]), encoding="utf-8")
+    page, events = browser.new_page(), []
+    page.on("request", lambda request: events.append(request.url))
+    page.on("pageerror", lambda error: events.append(error.message))
+    page.on("console", lambda message: events.append(message.text))
+    page.goto(path.as_uri())
+    yield page
+    page.close()
+    assert events == [path.as_uri()]
+
+
+def cells(page, kind):
+    return page.locator(f"#suspect-table td.{kind}").all_inner_texts()
+
+
+@pytest.mark.slow
+def test_text_from_the_data_stays_text(page):
+    assert page.locator("#leak").count() == 0
+    for selector in (
+        ".subject",
+        ".notices",
+        "#by-class",
+        ".mix-ups",
+        "#suspect-table thead",
+        "#suspect-table tbody",
+    ):
+        assert MARKUP in page.locator(selector).text_content()
+
+
+@pytest.mark.slow
+def test_suspects_can_be_paged_sorted_filtered_and_searched(page):
+    assert page.inner_text("#shown") == "1\N{EN DASH}25 of 60"
+    page.get_by_role("button", name="age", exact=True).click()
+    assert cells(page, "number")[:2] == ["541", "542"]
+    page.click("#next")
+    page.click("#next")
+    assert cells(page, "row")[-2:] == ["1", "0"]  # the row without an age comes last
+    assert page.is_disabled("#next")
+
+    page.select_option("#filter-given", "dog")
+    assert cells(page, "given") == ["dog"] * 20
+    page.fill("#search", "ZOE note-003")
+    assert cells(page, "row") == ["3"]
+    page.click("#clear")
+    assert page.inner_text("#shown").endswith("of 60")
+
+
+@pytest.mark.slow
+def test_a_cell_of_the_heat_map_says_which_way_it_runs_and_lists_its_rows(page, audit):
+    cell = page.locator("#matrix tbody tr", has_text="cat").locator("td").nth(2)
+    cell.click()
+    assert (
+        cell.get_attribute("title")
+        == f"{audit.noise_matrix.loc['cat', 'dog']:.1%} of true “cat” is given “dog”."
+    )
+    assert (cells(page, "given"), cells(page, "suggested")) == (["dog"] * 20, ["cat"] * 20)
+
+
+@pytest.mark.slow
+def test_the_page_fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.slow
+def test_two_reports_work_in_a_notebook_and_leave_it_alone(browser, audit, data):
+    page = browser.new_page()
+    page.set_content(f"<h1>Notebook</h1>{render_inline(audit, data)}{audit._repr_html_()}")
+    first, second = (page.frame_locator("iframe").nth(position) for position in (0, 1))
+    first.locator("#search").fill("note-003")
+    assert first.locator("#shown").inner_text().endswith("of 1")
+    assert second.locator("#shown").inner_text().endswith("of 60")
+    assert page.evaluate("[document.styleSheets.length, document.scripts.length]") == [0, 0]
