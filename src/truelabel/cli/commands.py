@@ -1,0 +1,136 @@
+"""The commands. Each hands its arguments to its namesake in `truelabel.workflow`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer, echo
+
+import truelabel
+from truelabel.cli import options
+from truelabel.cli.terminal import working
+
+app = Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        echo(f"truelabel {truelabel.__version__}")
+        raise Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the wrong labels in a data set, and train a model in spite of them. Start with: truelabel demo."""
+
+
+@app.command()
+def demo(out: options.Folder = Path("truelabel-demo"), seed: options.Seed = 0) -> None:
+    """Try it on handwritten digits with planted mistakes."""
+    with working() as progress:
+        from truelabel import workflow
+        from truelabel.cli import results
+
+        run = workflow.demo(out=out, seed=seed, progress=progress)
+    results.show_run(run)
+
+
+@app.command()
+def fit(
+    data: options.Data,
+    label: options.Label,
+    out: options.Folder,
+    seed: options.Seed = 0,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    group: options.Group = None,
+    sheet: options.Sheet = None,
+    day_first: options.DayFirst = None,
+    spellings: options.Spellings = None,
+    many_classes: options.ManyClasses = False,
+) -> None:
+    """Train a model, rank the suspect labels and write a report."""
+    with working() as progress:
+        from truelabel import workflow
+        from truelabel.cli import results
+
+        run = workflow.fit(
+            data,
+            label=label,
+            out=out,
+            seed=seed,
+            id=id,
+            ignore=ignore or (),
+            group=group,
+            sheet=sheet,
+            day_first=day_first,
+            spellings=spellings.value if spellings else None,
+            many_classes=many_classes,
+            progress=progress,
+        )
+    results.show_run(run)
+
+
+@app.command()
+def predict(
+    run: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")],
+    data: options.Data,
+    out: Annotated[Path, Option("--out", metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file.")],
+    id: options.Id = None,
+    sheet: options.Sheet = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Predict the true class of new rows."""
+    with working() as progress:
+        from truelabel import workflow
+        from truelabel.cli import results
+
+        predictions = workflow.predict(
+            run, data, out=out, id=id, sheet=sheet, day_first=day_first, progress=progress
+        )
+    results.show_predictions(predictions)
+
+
+@app.command()
+def audit(
+    data: options.Data,
+    label: options.Label,
+    probabilities: Annotated[
+        Path,
+        Option(
+            "--probabilities",
+            metavar="FILE",
+            help="Out-of-sample probabilities: a row for each row of DATA, a column p_CLASS for each class.",
+        ),
+    ],
+    out: options.Folder,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    sheet: options.Sheet = None,
+    spellings: options.Spellings = None,
+) -> None:
+    """Rank the suspect labels from your own model's probabilities."""
+    with working() as progress:
+        from truelabel import workflow
+        from truelabel.cli import results
+
+        run = workflow.audit(
+            data,
+            label=label,
+            probabilities=probabilities,
+            out=out,
+            id=id,
+            ignore=ignore or (),
+            sheet=sheet,
+            spellings=spellings.value if spellings else None,
+            progress=progress,
+        )
+    results.show_run(run)

@@ -1,0 +1,51 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+UNUSUAL = "If the file needs it"
+
+
+class SpellingChoice(StrEnum):
+    """What to do with common labels that differ only in letter case."""
+
+    merge = "merge"
+    keep = "keep"
+
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.")]
+Label = Annotated[str, Option("--label", metavar="COLUMN", help="The column that holds the classes.")]
+Folder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
+Id = Annotated[
+    str | None, Option("--id", metavar="COLUMN", help="A column that names each row; copied to the results.")
+]
+Ignore = Annotated[
+    list[str] | None, Option("--ignore", metavar="COLUMN", help="A column to leave out. Repeat for more.")
+]
+Group = Annotated[
+    str | None,
+    Option(
+        "--group", metavar="COLUMN", help="A column whose rows are held out together, such as a customer."
+    ),
+]
+Sheet = Annotated[
+    str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.", rich_help_panel=UNUSUAL)
+]
+DayFirst = Annotated[
+    bool | None,
+    Option(
+        "--day-first/--month-first", help="How to read dates such as 01/02/2024.", rich_help_panel=UNUSUAL
+    ),
+]
+Spellings = Annotated[
+    SpellingChoice | None,
+    Option("--spellings", help="Whether labels such as a and A are one class.", rich_help_panel=UNUSUAL),
+]
+ManyClasses = Annotated[
+    bool,
+    Option("--many-classes", help="Accept labels that look like amounts or names.", rich_help_panel=UNUSUAL),
+]

@@ -1,0 +1,65 @@
+"""The few lines that each command ends with. Unlike the rest of the package, this imports the library."""
+
+from truelabel.audit.report import wording
+from truelabel.audit.report.summary import QUEUE, mix_ups
+from truelabel.cli.terminal import say
+from truelabel.files.table import counted, listed
+from truelabel.workflow.folder import LABELS, MODEL, REPORT
+from truelabel.workflow.predicting import Predictions
+from truelabel.workflow.run import Run
+
+SHOWN_CLASSES = 5
+
+
+def show_run(run: Run) -> None:
+    """Tell what a run found, what that does not show, and where to look next."""
+    summary = run.summary
+    say(f"{summary['data']}: {counted(summary['rows'], 'row')}, {len(summary['classes']):,} classes")
+    if summary["informative"]:
+        _show_finding(run)
+    else:
+        say(wording.CANNOT_JUDGE, "bold")
+    _show_notices(summary["notices"])
+    if planted := summary.get("planted"):
+        say(
+            f"Of the {planted['rows']} planted, {planted['in_review_queue']} are among the rows to review "
+            f"and {planted['called_wrong']} are called wrong. Right labels called wrong: "
+            f"{summary['verdicts']['wrong'] - planted['called_wrong']}.",
+            "bold",
+        )
+    say()
+    say(f"Report:   {run.folder / REPORT}", wrap=False)
+    say(f"Suspects: {run.folder / LABELS}", wrap=False)
+    if run.model is not None:
+        say(f"Model:    {run.folder / MODEL}", wrap=False)
+
+
+def _show_finding(run: Run) -> None:
+    verdicts = run.summary["verdicts"]
+    say(wording.finding(run.summary["noise_rate"], sum(verdicts[verdict] for verdict in QUEUE)), "bold")
+    width = len(f"{max(verdicts.values()):,}")
+    for verdict, meaning in wording.MEANINGS.items():
+        if verdicts[verdict] or verdict != "unlabelled":
+            say(f"  {verdicts[verdict]:>{width},} {verdict:<10} {meaning}")
+    for pair in mix_ups(run.audit)[:1]:
+        say(
+            f"The most common mix-up: given {listed([pair.given])}, looks like {listed([pair.suggested])} "
+            f"({counted(pair.rows, 'row')})."
+        )
+    say(wording.CAVEAT, "dim")
+
+
+def show_predictions(predictions: Predictions) -> None:
+    """Tell how many rows went to each class, and where they are."""
+    counts = predictions.rows["predicted"].value_counts()
+    shown = [f"{rows:,} as {listed([name])}" for name, rows in counts.head(SHOWN_CLASSES).items()]
+    if len(counts) > SHOWN_CLASSES:
+        shown.append(f"{counts.iloc[SHOWN_CLASSES:].sum():,} as other classes")
+    say(f"Predicted {counted(len(predictions.rows), 'row')}: {', '.join(shown)}.")
+    _show_notices(predictions.notices)
+    say(f"Predictions: {predictions.path}", wrap=False)
+
+
+def _show_notices(notices: list[str]) -> None:
+    for notice in notices:
+        say(f"Note: {notice}", "yellow")

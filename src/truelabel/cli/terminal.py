@@ -1,0 +1,101 @@
+"""Text, progress and failures on the terminal."""
+
+import errno
+import re
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from typer import Exit
+
+# Where progress goes to a log, only steps that last this long are worth a line.
+LONG_STEP_SECONDS = 3.0
+PROSE_WIDTH = 100
+INTERRUPTED = 130
+
+# Control characters, and the marks that reverse the direction of what follows.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    r"""Spell out what a terminal would obey, so that text from the data stays text.
+
+    >>> print(printable("\x1b[31mred"))
+    \x1b[31mred
+    """
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str = "", style: str = "", *, error: bool = False, wrap: bool = True) -> None:
+    """Print a line that is never read as markup. It is wrapped for a terminal, and left whole for a log."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(stderr=error)
+    text = printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
+    wrapped = wrap and console.is_terminal
+    console.print(Text(text, style), soft_wrap=not wrapped, width=min(console.width, PROSE_WIDTH))
+
+
+@contextmanager
+def working() -> Iterator[Callable[[str], None]]:
+    """Show the progress of a command, and end any expected failure with one message and a non-zero exit."""
+    try:
+        # What the library warns of is also among the notices of the result.
+        quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
+        with quiet, _spinner() if sys.stderr.isatty() else _log() as progress:
+            yield progress
+    except KeyboardInterrupt:
+        _fail("Interrupted. Nothing was left half written.", INTERRUPTED)
+    except MemoryError:
+        _fail("Error: There is not enough memory for this data. Use fewer rows, or --ignore some columns.")
+    except OSError as error:
+        _fail(f"Error: {_describe(error)}")
+    except (ValueError, ImportError) as error:
+        _fail(f"Error: {' '.join(str(error).splitlines())}")
+
+
+def _describe(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space, or choose another --out. Any earlier result is unchanged."
+    if error.strerror and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return f"{error.strerror}." if error.strerror else str(error)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    say(message, "red", error=True)
+    raise Exit(status)
+
+
+@contextmanager
+def _spinner() -> Iterator[Callable[[str], None]]:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn("line"), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as display:
+        task = display.add_task("Starting", total=None)
+        yield lambda step: display.update(task, description=printable(step))
+
+
+@contextmanager
+def _log() -> Iterator[Callable[[str], None]]:
+    timers: list[threading.Timer] = []
+
+    def cancel() -> None:
+        while timers:
+            timers.pop().cancel()
+
+    def begin(step: str) -> None:
+        cancel()
+        timers.append(threading.Timer(LONG_STEP_SECONDS, say, [f"{step}..."], {"error": True}))
+        timers[0].start()
+
+    try:
+        yield begin
+    finally:
+        cancel()

@@ -1,0 +1,8 @@
+"""Each command as a Python function."""
+
+from truelabel.workflow.auditing import audit
+from truelabel.workflow.demonstration import demo
+from truelabel.workflow.fitting import fit
+from truelabel.workflow.predicting import predict
+
+__all__ = ["audit", "demo", "fit", "predict"]

@@ -1,0 +1,80 @@
+"""The run folder: which files are truelabel's, and whether they may be replaced."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from truelabel.files.swap import settle
+
+LABELS = "labels.csv"
+NOISE_MATRIX = "noise_matrix.csv"
+REPORT = "report.html"
+SUMMARY = "summary.json"
+MODEL = "model.truelabel"
+RESULTS = (LABELS, NOISE_MATRIX, REPORT, SUMMARY)
+
+
+def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse, before any work is done, a folder in which these files cannot be written without a loss."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file. --out needs a folder.")
+    check_writable(folder)
+    settle(folder)
+    for name in names:
+        check_not_an_input(folder / name, inputs)
+    check_replaceable(folder, names)
+
+
+def check_replaceable(folder: Path, names: Iterable[str]) -> None:
+    """Refuse to replace a file unless it is exactly as truelabel wrote it."""
+    summary = read_summary(folder)
+    written = summary.get("files", {})
+    if MODEL not in names and MODEL in written and (folder / MODEL).exists():
+        raise FileExistsError(
+            f"{folder} holds a fitted model, which these results would not belong to. Choose another --out."
+        )
+    for name in names:
+        path = folder / name
+        if not os.path.lexists(path) or (name == SUMMARY and summary):
+            continue
+        if name not in written or not path.is_file():
+            raise FileExistsError(f"{path} was not written by truelabel. Move it, or choose another --out.")
+        if digest(path) != written[name]:
+            raise FileExistsError(
+                f"{path} has changed since truelabel wrote it. Move or delete it, or choose another --out."
+            )
+
+
+def check_not_an_input(path: Path, inputs: Iterable[str | Path]) -> None:
+    """Refuse to write over a file that is being read, under whatever name."""
+    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+        raise FileExistsError(f"{path} is an input of this command. Choose another --out.")
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that can be neither written to nor made."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise NotADirectoryError(
+            f"{nearest} is a file, so nothing can be written below it. Choose another --out."
+        )
+    if not os.access(nearest, os.W_OK):
+        raise PermissionError(f"{nearest} cannot be written to. Choose another --out.")
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """Return the summary of the run in a folder, or an empty dict if truelabel wrote none there."""
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        return summary if "truelabel" in summary["versions"] and isinstance(summary["files"], dict) else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def digest(path: Path) -> str:
+    """Return the SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
