@@ -1,0 +1,190 @@
+"""The head: from out-of-sample scores to the true class, the noise matrix and the posterior.
+
+The true class has probabilities ``p = softmax(sum_v w_v basis_v + b)``. A row of class k keeps its label with
+chance ``1 - rate_k``, and otherwise gets a label drawn from row k of `destinations` or, in a share
+`local_share` of cases, from the labels that rows like it get. The head has few parameters on purpose: a
+flexible one learns the noise as if it were signal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import gammaln
+
+from truelabel.noise.head_basis import Kind, balance_probabilities, expand, local_destinations, softmax
+from truelabel.noise.head_objective import Objective, Parameters
+from truelabel.noise.sample import bounded_sample
+
+MAX_ROWS = 100_000
+MAX_CELLS = 2_000_000  # rows x classes that the head is fitted on
+MAX_CORRECTED_CLASSES = 200  # the correction costs rows x classes^2, and fades as classes grow
+ROUNDS = 3
+MIN_EVIDENCE = 5.0  # nats by which the scores must beat guessing before any label is judged
+
+
+@dataclass(frozen=True)
+class Head:
+    """A fitted head. Scores are lists of arrays of shape (n_rows, n_classes), one for each view."""
+
+    kinds: list[Kind]
+    balance: np.ndarray
+    correction: np.ndarray | None
+    weights: np.ndarray
+    bias: np.ndarray
+    rates: np.ndarray
+    destinations: np.ndarray
+    local_share: float = 0.0
+    informative: bool = True
+
+    @property
+    def transition(self) -> np.ndarray:
+        """Entry ``[i, j]`` is P(given label j | true class i)."""
+        matrix = self.rates[:, None] * self.destinations
+        np.fill_diagonal(matrix, 1 - self.rates)
+        return matrix
+
+    def basis(self, scores: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return the arrays of shape (n_classes, n_rows) that `weights` combines."""
+        return expand(scores, self.kinds, self.balance, self.correction)
+
+    def logits(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        """Return log P(true class | features), up to a constant in each row."""
+        total = sum(np.float32(w) * part for w, part in zip(self.weights, self.basis(scores), strict=True))
+        return (total + self.bias[:, None]).T
+
+    def probabilities(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        """Return P(true class | features)."""
+        return softmax(self.logits(scores).T).T
+
+    def posterior(self, scores: Sequence[np.ndarray], y: np.ndarray) -> np.ndarray:
+        """Return P(true class | features, given label). A label of -1 is missing, and changes nothing."""
+        return self.update(self.probabilities(scores), scores, y)
+
+    def update(self, probabilities: np.ndarray, scores: Sequence[np.ndarray], y: np.ndarray) -> np.ndarray:
+        """Return the posterior, from the `probabilities` of the same `scores`."""
+        flips = self.destinations[:, y]
+        if self.local_share:
+            flips += self.local_share * (local_destinations(scores, self.kinds, y) - flips)
+        joint = flips * self.rates[:, None]
+        joint[y, np.arange(len(y))] = 1 - self.rates[y]
+        joint[:, y < 0] = 1
+        joint *= probabilities.T
+        return (joint / joint.sum(axis=0)).T
+
+
+def fit_head(
+    scores: Sequence[np.ndarray],
+    y: np.ndarray,
+    weight: np.ndarray | None = None,
+    *,
+    kinds: Sequence[Kind] | None = None,
+    transition: np.ndarray | None = None,
+    rounds: int = ROUNDS,
+) -> Head:
+    """Fit the head to given labels.
+
+    Parameters
+    ----------
+    scores : list of ndarray of shape (n_rows, n_classes)
+        One array for each view. No row's scores may have been fitted to its own label.
+    y : ndarray of shape (n_rows,)
+        Given labels as 0 to n_classes - 1, or -1 where missing.
+    weight : ndarray of shape (n_rows,), optional
+        How much each row counts, beside the others.
+    kinds : list of {"linear", "probability", "logit"}, optional
+        What each view's scores are: a regression on the one-hot given labels (the default), a classifier's
+        probabilities of the given label, or logits.
+    transition : ndarray of shape (n_classes, n_classes), optional
+        A known noise matrix, kept as it is.
+    rounds : int, default=3
+        How often the correction and the destinations are brought up to date. One gives a rough head.
+    """
+    n_classes = scores[0].shape[1]
+    kinds = list(kinds or ["linear"] * len(scores))
+    limit = min(MAX_ROWS, MAX_CELLS // min(n_classes, 200))
+    rows, weight = bounded_sample(y, np.ones(len(y)) if weight is None else weight, limit)
+    scores, y = [view[rows] for view in scores], y[rows]
+
+    counts = _anchor_counts(scores, y, weight)
+    known = transition is not None
+    if transition is None:
+        flips = counts.sum(axis=1) - counts.diagonal()
+        rates = (flips + 10 * (flips.sum() + 1) / (counts.sum() + 5)) / (counts.sum(axis=1) + 10)
+        destinations = _destinations(counts)
+    else:
+        rates = 1 - transition.diagonal()
+        destinations = (transition - np.diag(1 - rates)) / np.maximum(rates, 1e-300)[:, None]
+    balance = balance_probabilities(scores, kinds, y, weight)
+    head = Head(kinds, balance, None, np.zeros(0), np.zeros(n_classes), rates, destinations)
+    local = None if known or n_classes == 2 else local_destinations(scores, kinds, y)
+
+    head, objective = _refit(head, scores, y, weight, local, free_rates=not known)
+    for _ in range(0 if known else rounds - 1):
+        head = replace(head, destinations=_destinations(objective.flip_counts()))
+        head, objective = _refit(head, scores, y, weight, local, free_rates=True)
+    if objective.evidence() >= MIN_EVIDENCE:
+        return head
+    if not known:
+        # Any noise matrix explains labels that cannot be predicted, so none is claimed.
+        head = replace(head, rates=np.full(n_classes, 1e-6), local_share=0.0, weights=np.zeros(0))
+        head, _ = _refit(head, scores, y, weight, None, free_rates=False)
+    return replace(head, informative=False)
+
+
+def _refit(
+    head: Head,
+    scores: list[np.ndarray],
+    y: np.ndarray,
+    weight: np.ndarray,
+    local: np.ndarray | None,
+    *,
+    free_rates: bool,
+) -> tuple[Head, Objective]:
+    """Correct the scores by the head's present matrix, then fit all but its destinations."""
+    # Past this rate another label would be likelier than the true one, and the classes could swap names.
+    ceiling = 0.98 / (1 + head.destinations.max(axis=1))
+    if free_rates:
+        head = replace(head, rates=np.minimum(head.rates, 0.95 * ceiling))
+    n_classes = len(head.rates)
+    if n_classes <= MAX_CORRECTED_CLASSES:
+        head = replace(head, correction=np.linalg.inv(0.9 * head.transition + 0.1 * np.eye(n_classes)))
+    objective = Objective(head.basis(scores), y, weight, head.destinations[:, y], local)
+    start = Parameters(head.weights, head.bias, head.rates, head.local_share)
+    return replace(head, **objective.minimise(start, ceiling if free_rates else None)._asdict()), objective
+
+
+def _anchor_counts(scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Count given labels by predicted class, over the more confident half of each class's predictions."""
+    n_classes = scores[0].shape[1]
+    total = sum(view / (view.std() + 1e-12) for view in scores)
+    predicted = np.argmax(total, axis=1)
+    margin = np.max(total, axis=1) - np.mean(total, axis=1)
+    sizes = np.maximum(np.bincount(predicted, minlength=n_classes), 1)
+    sure = margin >= (np.bincount(predicted, margin, n_classes) / sizes)[predicted] - 1e-6
+    cells = predicted[sure] * n_classes + y[sure]
+    return np.bincount(cells, weight[sure], n_classes**2).reshape(n_classes, n_classes)
+
+
+def _destinations(counts: np.ndarray) -> np.ndarray:
+    """Estimate where each class's wrong labels go, pooled across classes as far as the counts allow.
+
+    Each row has a Dirichlet prior around the labels that attract mistakes overall. Its strength is the one
+    under which the counts are likeliest.
+    """
+    flips = counts.copy()
+    np.fill_diagonal(flips, 0)
+    totals, pull = flips.sum(axis=1), flips.sum(axis=0)
+    pull = pull + 0.1 * pull.mean() + 0.1
+    others = pull.sum() - pull
+    source, target = np.nonzero(flips > 1e-3)
+    seen, expected = flips[source, target], pull[target] / others[source]
+
+    def likelihood(strength: float) -> float:
+        cells = gammaln(seen + strength * expected) - gammaln(strength * expected)
+        return float(cells.sum() + (gammaln(strength) - gammaln(totals + strength)).sum())
+
+    strength = max(np.geomspace(0.5, 30 * len(counts), 12), key=likelihood)
+    flips += np.outer(strength / others, pull)
+    np.fill_diagonal(flips, 0)
+    return flips / flips.sum(axis=1, keepdims=True)

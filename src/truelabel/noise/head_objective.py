@@ -1,0 +1,183 @@
+"""The head's objective and its gradient: ``-sum log (p T)_y``, a pull toward small volume, and priors.
+
+The priors are counted in nats, not per row, so they steady a few hundred rows and fade on many.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit, logit
+
+from truelabel.noise.head_basis import softmax
+
+# Many matrices fit about equally well, and minimum volume takes the noisiest. The pull is on the mean rate,
+# which is -log det T to first order but, unlike it, does not grow without limit as T turns singular.
+VOLUME_PULL = 25.0
+TOWARD_NOISE, TOWARD_SIGNAL = 0.3, 6.0  # a Beta prior on the typical rate
+# Classes are taken to be about equally noisy until the labels say otherwise. This is what keeps a class that
+# merely overlaps another from looking noisy when the rest are clean. The prior has a sharp peak and long tails.
+TIE_PEAK, TIE_WIDTH, TIE_TAIL = 3.0, 0.15, 1.0
+WEIGHT_SCALE = 4.0
+WEIGHT_SUPPORT = 0.2  # keeps every view in use where the rows are too few to choose between them
+BIAS_SCALE = 4.0
+LOCAL_PRIOR = 2.0
+TOLERANCE = 0.01  # nats
+
+
+class Parameters(NamedTuple):
+    """The fitted part of a head."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    rates: np.ndarray
+    local_share: float
+
+
+class Objective:
+    """The head's loss on fixed scores.
+
+    Parameters
+    ----------
+    basis : list of ndarray of shape (n_classes, n_rows)
+        The terms of the logits.
+    y, weight : ndarray of shape (n_rows,)
+    pooled, local : ndarray of shape (n_classes, n_rows)
+        The chance that a mistake on each class gives the row's label: by the class alone, and by similar
+        rows. `local` may be None.
+    """
+
+    def __init__(
+        self,
+        basis: list[np.ndarray],
+        y: np.ndarray,
+        weight: np.ndarray,
+        pooled: np.ndarray,
+        local: np.ndarray | None,
+    ) -> None:
+        self.n_classes, n_rows = pooled.shape
+        self.y, self.weight = y, weight.astype(np.float32)
+        self.label_counts = np.bincount(y, weight, self.n_classes)
+        self.own = y * n_rows + np.arange(n_rows)
+        self.pooled = np.ascontiguousarray(pooled, dtype=np.float32)
+        self.shift = None if local is None else local - self.pooled
+        # Centred terms of unit size make the weights comparable, and independent of the bias.
+        terms = np.stack(basis)
+        terms -= terms.mean(axis=1, keepdims=True)
+        self.centre = terms.mean(axis=2)
+        terms -= self.centre[:, :, None]
+        self.terms = terms.reshape(len(terms), -1)
+        self.size = np.maximum(np.sqrt(np.einsum("ij,ij->i", self.terms, self.terms) / pooled.size), 1e-3)
+        self.terms /= self.size[:, None]
+
+    def _joint(self, at: Parameters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return p, the chance of each row's label by a mistake on each class, and by no mistake."""
+        logits = (at.weights.astype(np.float32) @ self.terms).reshape(self.pooled.shape)
+        logits += at.bias.astype(np.float32)[:, None]
+        p = softmax(logits)
+        rates = at.rates.astype(np.float32)
+        flipped = p * rates[:, None]
+        flipped.ravel()[self.own] = 0
+        return p, flipped, p.ravel()[self.own] * (1 - rates)[self.y]
+
+    def likelihood(self, at: Parameters) -> tuple[float, Parameters]:
+        """Return ``-sum weight log (p T)_y``, and its gradient with the rates taken as log-odds."""
+        p, flipped, kept = self._joint(at)
+        if self.shift is None:
+            flipped *= self.pooled
+            by_share = np.zeros_like(kept)
+        else:
+            by_share = np.einsum("kn,kn->n", flipped, self.shift)
+            flipped *= self.pooled + np.float32(at.local_share) * self.shift
+        q = flipped.sum(axis=0) + kept + 1e-30
+        scale = self.weight / q
+        flipped *= scale
+        kept *= scale
+        n_flipped, n_kept = flipped.sum(axis=1), np.bincount(self.y, kept, self.n_classes)
+        flipped.ravel()[self.own] = kept
+        p *= self.weight
+        p -= flipped  # now the gradient in the logits: p less the posterior
+        return -float((self.weight * np.log(q)).sum(dtype=np.float64)), Parameters(
+            self.terms @ p.ravel(),
+            p.sum(axis=1),
+            n_kept * at.rates - n_flipped * (1 - at.rates),
+            -float(by_share @ scale),
+        )
+
+    def minimise(self, start: Parameters, ceiling: np.ndarray | None) -> Parameters:
+        """Return the best parameters with rates up to `ceiling`; without one, the rates stay as they are."""
+        n_terms, n_classes, total = len(self.terms), self.n_classes, float(self.weight.sum())
+        if len(start.weights):
+            weights, bias = start.weights * self.size, start.bias + start.weights @ self.centre
+        else:
+            weights, bias = np.full(n_terms, 2 / n_terms), np.log(self.label_counts + 1)
+        odds = logit(np.clip(start.rates, 1e-7, 1 - 1e-7))
+        share = start.local_share if len(start.weights) or self.shift is None else 0.2
+
+        # Rough standard errors. In these units L-BFGS needs a few dozen steps at any size.
+        unit = np.concatenate([
+            np.full(n_terms, 1 / np.sqrt(0.1 * total + 1)),
+            1 / np.sqrt(0.1 * self.label_counts + 1),
+            1 / np.sqrt(0.5 * self.label_counts * start.rates * (1 - start.rates) + 20),
+            [1 / np.sqrt(0.5 * total * start.rates.mean() + 10)],
+        ])  # fmt: skip
+        unbounded = np.full(n_classes, np.inf)
+        lowest, highest = (odds, odds) if ceiling is None else (np.full(n_classes, -16.0), logit(ceiling))
+        lower = np.concatenate([np.zeros(n_terms), -unbounded, lowest, [0]])
+        upper = np.concatenate(
+            [np.full(n_terms, np.inf), unbounded, highest, [0.95 * (self.shift is not None)]]
+        )
+
+        def unpack(x: np.ndarray) -> Parameters:
+            w, b, a, (g,) = np.split(x * unit, np.cumsum([n_terms, n_classes, n_classes]))
+            return Parameters(w, b, start.rates if ceiling is None else expit(a), float(g))
+
+        def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+            at = unpack(x)
+            loss, by_data = self.likelihood(at)
+            penalty, by_prior = _prior(at, free_rates=ceiling is not None)
+            return loss + penalty, (np.hstack(by_data) + np.hstack(by_prior)) * unit
+
+        result = minimize(
+            objective,
+            np.concatenate([weights, bias - bias.mean(), odds, [share]]) / unit,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(lower / unit, upper / unit),
+            options={"maxiter": 100, "ftol": TOLERANCE / (total + 100), "gtol": 0.02},
+        )
+        self.best = unpack(result.x)
+        weights = self.best.weights / self.size
+        return self.best._replace(weights=weights, bias=self.best.bias - weights @ self.centre)
+
+    def flip_counts(self) -> np.ndarray:
+        """Return the expected number of mistakes, by true class and given label, at the minimum."""
+        _, flipped, kept = self._joint(self.best)
+        flipped *= self.pooled if self.shift is None else self.pooled + self.best.local_share * self.shift
+        flipped *= self.weight / (flipped.sum(axis=0) + kept + 1e-30)
+        return np.stack([np.bincount(self.y, row, self.n_classes) for row in flipped])
+
+    def evidence(self) -> float:
+        """Return the nats by which the minimum predicts the labels better than their shares alone do."""
+        counts = self.label_counts[self.label_counts > 0]
+        return float(-counts @ np.log(counts / counts.sum())) - self.likelihood(self.best)[0]
+
+
+def _prior(at: Parameters, *, free_rates: bool) -> tuple[float, Parameters]:
+    """Return minus the log-prior, and its gradient as `Objective.likelihood` gives it."""
+    weights, bias, rates, share = at
+    support = WEIGHT_SUPPORT / (weights + 0.01)
+    loss = (weights @ weights / WEIGHT_SCALE**2 + bias @ bias / BIAS_SCALE**2) / 2 + LOCAL_PRIOR * share
+    loss -= WEIGHT_SUPPORT * np.log(weights + 0.01).sum()
+    by_odds = np.zeros_like(rates)
+    if free_rates:
+        gap = logit(rates) - logit(rates).mean()
+        length = np.hypot(gap, 0.1)
+        loss += (TIE_PEAK * np.log1p((gap / TIE_WIDTH) ** 2) + TIE_TAIL * length).sum()
+        by_odds = 2 * TIE_PEAK * gap / (TIE_WIDTH**2 + gap**2) + TIE_TAIL * gap / length
+        by_odds -= by_odds.mean()
+        loss -= (VOLUME_PULL * rates + TOWARD_NOISE * np.log(rates) + TOWARD_SIGNAL * np.log1p(-rates)).mean()
+        by_odds -= ((VOLUME_PULL * rates + TOWARD_NOISE) * (1 - rates) - TOWARD_SIGNAL * rates) / len(rates)
+    return float(loss), Parameters(
+        weights / WEIGHT_SCALE**2 - support, bias / BIAS_SCALE**2, by_odds, LOCAL_PRIOR
+    )
