@@ -1,0 +1,118 @@
+"""Which columns of a table are features, and their values, read the same way in training and after."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from truelabel.features.inputs import Table, column_names
+from truelabel.features.screen import screen
+from truelabel.features.values import (
+    DATE_PARTS,
+    Kind,
+    as_category,
+    as_date_parts,
+    as_number,
+    is_prose,
+    kind_of,
+)
+
+MAX_DENSIFIED = 256  # columns of a sparse matrix that the dense views see
+
+
+@dataclass(frozen=True)
+class Values:
+    """The features of some rows, as they are."""
+
+    numbers: np.ndarray
+    categories: list[tuple[np.ndarray, np.ndarray]]  # for each column, positions and the texts they point to
+    sparse: Any = None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: np.ndarray | slice) -> "Values":
+        """Return some of the rows."""
+        categories = [(codes[rows], levels) for codes, levels in self.categories]
+        return Values(self.numbers[rows], categories, None if self.sparse is None else self.sparse[rows])
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a model reads."""
+
+    n_columns: int
+    names: list[str] | None
+    positions: list[int]  # of the columns in use: by name where they have names, so their order is no matter
+    column_kinds: list[Kind]
+    wide_sparse: bool = False
+
+    @classmethod
+    def choose(cls, table: Table, y: np.ndarray, *, strict: bool = True) -> tuple["Columns", list[str]]:
+        """Return the columns to learn the class numbers `y` from, and a notice for each one left out.
+
+        Unless `strict`, columns that look like identifiers are kept where they are text or all there is: the
+        user's own estimator may know how to read them.
+        """
+        n_columns, names, notices = table.shape[1], column_names(table), []
+        positions = list(range(n_columns))
+        if sparse.issparse(table) and n_columns > MAX_DENSIFIED:
+            filled = np.bincount(table.indices, minlength=n_columns)
+            positions = np.sort(np.argsort(-filled, kind="stable")[:MAX_DENSIFIED]).tolist()
+            return cls(n_columns, None, positions, ["number"] * MAX_DENSIFIED, wide_sparse=True), []
+        if not isinstance(table, pd.DataFrame):
+            return cls(n_columns, None, positions, ["number"] * n_columns), []
+        kinds = [kind_of(column) for _, column in table.items()]
+        if names:
+            faults = screen(table, kinds, y)
+            kept = [i for i, name in enumerate(names) if name not in faults]
+            if not strict:
+                kept = [i for i in positions if i in kept or is_prose(table[names[i]])] or positions
+            if not kept:
+                reasons = "; ".join(f"{name!r} {fault}" for name, fault in list(faults.items())[:5])
+                raise ValueError(f"There is no usable column: {reasons}. Add columns that describe each row.")
+            notices = [f"The column {name!r} is left out: it {fault}." for name, fault in faults.items()]
+            positions = sorted(kept, key=names.__getitem__)
+        return cls(n_columns, names, positions, [kinds[i] for i in positions]), notices
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """The kind of each column in use, by name."""
+        names = self.names or [str(i) for i in range(self.n_columns)]
+        return {names[i]: kind for i, kind in zip(self.positions, self.column_kinds, strict=True)}
+
+    def read(self, table: Table, model: str = "the model") -> Values:
+        """Read a table's columns: by name where both it and the training data have names, else by position."""
+        if self.names and column_names(table):
+            if missing := [name for name in self.kinds if name not in table.columns]:
+                raise ValueError(
+                    f"The data lacks the column{'s' * (len(missing) > 1)} {', '.join(map(repr, missing[:10]))}, "
+                    "which the model was trained on."
+                )
+            return self._read_frame(table, list(self.kinds))
+        if table.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {model} is expecting {self.n_columns} features as input."
+            )
+        if isinstance(table, pd.DataFrame) and not self.wide_sparse:
+            return self._read_frame(table, table.columns[self.positions])
+        if any(kind != "number" for kind in self.column_kinds):
+            return self.read(pd.DataFrame(table.toarray() if sparse.issparse(table) else table))
+        whole = sparse.csr_array(table, dtype=np.float32) if self.wide_sparse else None
+        table = table if whole is None else whole
+        numbers = table if self.positions == list(range(self.n_columns)) else table[:, self.positions]
+        return Values(numbers.toarray() if sparse.issparse(numbers) else numbers, [], whole)
+
+    def _read_frame(self, frame: pd.DataFrame, labels: Any) -> Values:
+        width = self.column_kinds.count("number") + DATE_PARTS * self.column_kinds.count("date")
+        numbers, categories, filled = np.empty((len(frame), width), order="F"), [], 0
+        for label, kind in zip(labels, self.column_kinds, strict=True):
+            if kind == "category":
+                categories.append(as_category(frame[label]))
+                continue
+            block = as_date_parts(frame[label]) if kind == "date" else as_number(frame[label])[:, None]
+            numbers[:, filled : filled + block.shape[1]] = block
+            filled += block.shape[1]
+        return Values(numbers, categories)
