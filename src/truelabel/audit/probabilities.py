@@ -1,0 +1,164 @@
+"""An audit from any model's out-of-sample probabilities."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from truelabel.audit.judge import judge
+from truelabel.audit.result import Audit
+from truelabel.features.inputs import check_length, row_index
+from truelabel.features.labels import check_weights, encode_labels
+from truelabel.noise.head import fit_head
+from truelabel.threads import all_cores, each, parts
+
+ROUNDING_A_CLASS, MAX_ROUNDING = 0.0051, 0.05  # how far a row of rounded probabilities may be from 1
+MIN_ROWS = 50  # to tell memorised or misplaced probabilities from chance
+
+
+def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weight: Any = None) -> Audit:
+    """Judge labels by the probabilities that a model gave each row without seeing its label.
+
+    The probabilities are recalibrated first, so those of an overconfident or class-weighted model will do.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_rows,)
+        Labels of any one type. They may be missing.
+    probabilities : array-like or DataFrame of shape (n_rows, n_classes)
+        Out-of-sample, as from ``cross_val_predict(model, X, y, method="predict_proba")``, in the rows' order.
+    classes : array-like of shape (n_classes,), optional
+        The class of each column. By default, a DataFrame's column names where they are the classes (or
+        ``p_<class>``), and otherwise the sorted labels.
+    sample_weight : array-like of shape (n_rows,), optional
+        How much each row counts beside the others.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.model_selection import cross_val_predict
+    >>> X, y = make_blobs(n_samples=200, centers=[[-5, 0], [5, 0]], random_state=0)
+    >>> y[[3, 17, 90]] = 1 - y[[3, 17, 90]]
+    >>> probabilities = cross_val_predict(LogisticRegression(), X, y, method="predict_proba")
+    >>> audit_labels(y, probabilities).rows.query("verdict == 'wrong'").index.tolist()
+    [3, 17, 90]
+    """
+    index = row_index(y, probabilities)
+    found, codes = encode_labels(y, classes)
+    if classes is None and (named := _named_classes(probabilities, found)) is not None:
+        found, codes = encode_labels(y, named)
+    weight = check_weights(sample_weight, codes)
+    matrix = _as_matrix(probabilities, len(codes), found)
+    with all_cores():
+        predicted, confidence = _check_rows(matrix)
+        labelled = codes >= 0
+        _check_order(predicted[labelled], codes[labelled], found)
+        notices = _memorised(predicted[labelled] != codes[labelled], confidence[labelled])
+        for notice in notices:
+            warnings.warn(notice, stacklevel=2)
+        head = fit_head([matrix], codes, weight, kinds=["probability"])
+        about: dict[str, Any] = {"weight": weight, "index": index, "notices": notices}
+        return judge(
+            found, codes, head, lambda part: [matrix[part]], class_order=np.arange(len(found)), **about
+        )
+
+
+def _named_classes(probabilities: Any, labels: np.ndarray) -> list | None:
+    """Return the class of each column of a frame, if every label names one."""
+    columns = list(getattr(probabilities, "columns", []))
+    by_name = {str(label): label for label in labels.tolist()}
+    if set(labels.tolist()) <= set(columns):
+        return columns
+    for prefix in ("", "p_"):
+        names = [str(column).removeprefix(prefix) for column in columns]
+        if set(names) == set(by_name):
+            return [by_name[name] for name in names]
+    return None
+
+
+def _as_matrix(probabilities: Any, n_rows: int, classes: np.ndarray) -> np.ndarray:
+    try:
+        matrix = np.asarray(probabilities)
+        matrix = matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "probabilities must be a table of numbers, with one column for each class."
+        ) from error
+    if matrix.ndim != 2 or matrix.shape == (len(classes), n_rows) != (n_rows, len(classes)):
+        advice = "Transpose it." if matrix.ndim == 2 else "For two classes, pass np.column_stack([1 - p, p])."
+        raise ValueError(
+            f"probabilities has shape {matrix.shape}, but {n_rows:,} labels of {len(classes)} classes need shape "
+            f"({n_rows}, {len(classes)}). {advice}"
+        )
+    check_length("probabilities", len(matrix), n_rows)
+    if matrix.shape[1] != len(classes):
+        raise ValueError(
+            f"probabilities has {matrix.shape[1]} columns but there are {len(classes)} classes. Give it one "
+            "column for each class, and pass classes=[...] to name them in order."
+        )
+    return matrix
+
+
+def _check_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Refuse rows that are not probabilities. Return each row's likeliest class, and its probability."""
+    tolerance = min(ROUNDING_A_CLASS * matrix.shape[1], MAX_ROUNDING)
+
+    def check(part: slice) -> np.ndarray:
+        block = matrix[part]
+        sums = block @ np.ones(block.shape[1], dtype=np.float32)
+        if block.min() >= -1e-6 and (np.abs(sums - 1) <= tolerance).all():
+            return block.argmax(axis=1)
+        row = int(np.argmin((block.min(axis=1) >= -1e-6) & (np.abs(sums - 1) <= tolerance)))
+        if not np.isfinite(sums[row]):
+            cause = "holds a missing or infinite value. Every row needs its probabilities"
+        elif block[row].min() < -1e-6:
+            cause = "holds a negative value. If these are logits or log-probabilities, apply a softmax first"
+        elif abs(sums[row] - 100) <= 100 * tolerance:
+            cause = "sums to 100, not 1. If these are percentages, divide them by 100"
+        else:
+            cause = (
+                f"sums to {sums[row]:.3g}, not 1. If a class's column is missing, add it; if these are "
+                "one-against-rest scores, divide each row by its sum"
+            )
+        raise ValueError(f"Row {part.start + row} of the probabilities {cause}.")
+
+    predicted = np.concatenate(each(check, parts(*matrix.shape)))
+    return predicted, matrix[np.arange(len(matrix)), predicted].astype(np.float64)
+
+
+def _check_order(predicted: np.ndarray, y: np.ndarray, classes: np.ndarray) -> None:
+    """Refuse columns that agree far better with the labels under other names."""
+    pairs, sizes = np.unique(predicted * len(classes) + y, return_counts=True)
+    counts = np.zeros((len(classes), len(classes)), dtype=np.int32)
+    counts.flat[pairs] = sizes
+    astray = np.flatnonzero(counts.max(axis=1) > counts.diagonal())
+    columns, labels = (
+        astray[side] for side in linear_sum_assignment(counts[np.ix_(astray, astray)], maximize=True)
+    )
+    columns, labels = columns[columns != labels], labels[columns != labels]
+    better, now = counts[columns, labels], counts[columns, columns]
+    # By chance, a column agrees with a label as often as the label is common.
+    chance = counts.sum(axis=1)[columns] * counts.sum(axis=0)[labels] / len(y)
+    clear = (better > 1.5 * now) & (better - chance > 5 * np.sqrt(chance * (1 - chance / len(y)) / 2) + 2)
+    if clear.sum() >= 2 or (clear.any() and len(classes) == 2):
+        column, label = classes[columns[clear][:1]].item(), classes[labels[clear][:1]].item()
+        raise ValueError(
+            f"The columns of the probabilities look out of order: the one taken for {column!r} is highest on "
+            f"rows labelled {label!r}. Name each column's class in order, as in classes=model.classes_."
+        )
+
+
+def _memorised(disagrees: np.ndarray, confidence: np.ndarray) -> list[str]:
+    """Warn where a model agrees with the labels always, or far more often than it expects to."""
+    seen, expected = disagrees.sum(), (1 - confidence).sum()
+    if len(disagrees) < MIN_ROWS or not (
+        seen == 0 or (seen < 0.02 * len(disagrees) and expected > 8 * seen + 20)
+    ):
+        return []
+    return [
+        f"The probabilities look memorised: they agree with {1 - disagrees.mean():.1%} of the labels. A model "
+        "that was trained on these rows repeats their wrong labels, and hides them. Use out-of-sample "
+        "probabilities, as from cross_val_predict; if these are, the labels are nearly clean."
+    ]
