@@ -1,0 +1,69 @@
+"""What the estimators that end in the head share: prediction, the noise matrix and the audit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from truelabel.audit.judge import judge
+from truelabel.audit.result import Audit
+from truelabel.noise.head import Head
+
+
+class HeadClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier of the true class, made of some views' scores and the head that combines them.
+
+    A subclass gives `_scores`, and ends its `fit` with `_conclude`.
+    """
+
+    def _scores(self, X: Any) -> list[np.ndarray]:
+        """Return each view's scores for new rows."""
+        raise NotImplementedError
+
+    def _conclude(
+        self,
+        classes: np.ndarray,
+        y: np.ndarray,
+        head: Head,
+        scores: Callable[[slice], list[np.ndarray]],
+        *,
+        class_order: np.ndarray | None = None,
+        **about: Any,
+    ) -> None:
+        """Set the fitted attributes.
+
+        Parameters
+        ----------
+        classes : ndarray of shape (n_classes,)
+        y : ndarray of shape (n_rows,)
+            Positions in `classes`, or -1.
+        head : Head
+        scores : callable
+            Gives each view's out-of-sample scores for a slice of the training rows.
+        class_order : ndarray of shape (n_classes,), optional
+            The head's number for each of `classes`, if it numbers them in another order.
+        **about
+            Passed to `truelabel.audit.judge.judge`: weight, known, index, data and notices.
+        """
+        self.classes_, self.head_ = classes, head
+        self.class_order_ = np.arange(len(classes)) if class_order is None else class_order
+        self.audit_: Audit = judge(classes, y, head, scores, class_order=self.class_order_, **about)
+        self.noise_matrix_ = self.audit_.noise_matrix.to_numpy(copy=True)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each true class.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
+        check_is_fitted(self, "head_")
+        return self.head_.probabilities(self._scores(X))[:, self.class_order_]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest true class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
