@@ -7,11 +7,15 @@ from torch.nn import functional as F
 
 from truelabel.nn.losses.base import Loss, as_columns, constant
 
-WARM_UP, LAST_REVISION = 0.1, 0.9  # Shares of the run.
+WARM_UP, LAST_REVISION = 0.15, 0.9  # Shares of the run.
 REVISIONS = 32
-ANCHOR_SHARE = 0.3  # This much of each class, the most confident rows, is taken to be predicted rightly.
+ANCHOR_SHARE = 0.2  # This much of each class, the most confident rows, is taken to be predicted rightly.
 SHARPEN = 1.0
-DOUBT = (0.5, 0.9)  # Between these posteriors of its likeliest class, a row's weight rises from 0 to 1.
+# A weak network mistakes its own errors for noise, and would then learn only its own guesses. So at least
+# this share of the labels is taken to be right at the start, falling to none at the end.
+TRUST = 0.65
+DOUBT = 0.5  # A row's weight falls off below the mean confidence, over this many standard deviations.
+POWER = 2.0
 RELABELLED_WEIGHT = 1.0
 SMOOTHING = 0.1
 
@@ -62,21 +66,22 @@ class PosteriorLoss(Loss):
         period = max(1, round(epochs * (LAST_REVISION - WARM_UP) / REVISIONS))
         return first <= epoch <= LAST_REVISION * epochs and (epoch - first) % period == 0
 
-    def revise(self, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor | None]:
+    def revise(self, scores: Tensor, labels: Tensor, done: float) -> tuple[Tensor, Tensor | None]:
         """Return each row's posterior, sharpened and scaled by how decided it is."""
         given = self.targets(labels)
-        transition = self.noise_matrix if self.known else _noise(_anchors(scores).T @ given)
+        trust = TRUST * (1 - done)
+        transition = self.noise_matrix if self.known else _noise(_anchors(scores).T @ given, trust)
         prior = _prior(given.mean(0), transition)
         p = _calibrated(scores, _accuracy(scores, given, transition), prior)
         posterior = F.normalize(p * transition.T[labels], p=1)
         for _ in range(0 if self.known else 2):
-            transition = _noise(posterior.T @ given)
+            transition = _noise(posterior.T @ given, trust)
             posterior = F.normalize(p * transition.T[labels], p=1)
         self.noise_matrix.copy_(transition)
 
-        low, high = DOUBT
-        decided = ((posterior.amax(1, keepdim=True) - low) / (high - low)).clamp(0, 1)
-        targets = decided * F.normalize(posterior.square(), p=1)
+        confidence = posterior.amax(1, keepdim=True)
+        doubt = (confidence.mean() - confidence).relu() / (DOUBT * confidence.std(correction=0) + 0.01)
+        targets = (-doubt.square() / 2).exp() * F.normalize(posterior**POWER, p=1)
         targets *= torch.where(given > 0, 1.0, RELABELLED_WEIGHT)
         # Hard classes have fewer decided rows; without this they would fade from one revision to the next.
         targets *= (prior * targets.sum() / targets.sum(0).clamp_min(1e-6)).clamp(0.5, 3)
@@ -91,13 +96,18 @@ def _anchors(scores: Tensor) -> Tensor:
     return (log_p >= log_p.sort(0, descending=True).values.gather(0, count[None])).float()
 
 
-def _noise(counts: Tensor) -> Tensor:
-    """Return T from counts of true class by given label, drawn toward one rate shared by all classes."""
+def _noise(counts: Tensor, trust: float) -> Tensor:
+    """Return T from counts of true class by given label, drawn toward one rate shared by all classes.
+
+    It is then moved toward the identity, if need be, until a share `trust` of the labels is right.
+    """
     n_classes = len(counts)
-    kept = (counts.trace() / counts.sum()).clamp(1.5 / (n_classes + 1), 0.999)
+    kept = (counts.trace() / counts.sum()).clamp(1 / n_classes, 0.999)
     identity = torch.eye(n_classes, device=counts.device)
     shared = kept * identity + (1 - kept) * (1 - identity) / (n_classes - 1)
-    return F.normalize(counts + 2 * max(n_classes, 10) * shared, p=1)
+    transition = F.normalize(counts + 2 * max(n_classes, 10) * shared, p=1)
+    least = trust + (1 - trust) / n_classes
+    return transition.lerp(identity, (least - kept).relu() / (1 - kept))
 
 
 def _prior(shares: Tensor, transition: Tensor) -> Tensor:
