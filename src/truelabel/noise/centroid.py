@@ -18,11 +18,11 @@ PRIOR_FLOOR = 1e-3  # As a multiple of an even share.
 BALANCED = 0.01  # CEGE divides by the gap between the two priors; below this it does without that term.
 
 
-def clean_prior(counts: ArrayLike, matrix: ArrayLike) -> np.ndarray:
+def clean_prior(counts: ArrayLike, matrix: ArrayLike, *, warn: bool = True) -> np.ndarray:
     """Return the share of each true class.
 
     If the labels cannot have come from this matrix, a share comes out negative. It is then raised to a
-    small positive value, with a warning.
+    small positive value, with a warning unless `warn` is False.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ def clean_prior(counts: ArrayLike, matrix: ArrayLike) -> np.ndarray:
     """
     transition, shares = _check_pair(matrix, counts, "counts")
     prior = np.linalg.solve(transition.T, shares)
-    if prior.min() < -1e-9:
+    if warn and prior.min() < -1e-9:
         warnings.warn(
             f"The noise matrix does not fit the labels: it implies that class number {prior.argmin()} makes "
             f"up {prior.min():.1%} of the rows. That class is taken as very rare. Check the matrix and its "
@@ -136,7 +136,13 @@ def cege_correction(matrix: ArrayLike, prior: ArrayLike, weight: float) -> np.nd
 
 
 def cege_weight(
-    X: Any, y: ArrayLike, matrix: ArrayLike, prior: ArrayLike, sample_weight: ArrayLike | None = None
+    X: Any,
+    y: ArrayLike,
+    matrix: ArrayLike,
+    prior: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    centre: bool = False,
 ) -> float:
     """Return the `weight` for `cege_correction` that gives the centroid of `X` the least variance.
 
@@ -149,6 +155,8 @@ def cege_weight(
     matrix, prior
         As in `cwd_correction`.
     sample_weight : array-like of shape (n_samples,), optional
+    centre : bool, default=False
+        Take the mean out of the features first, as suits a model with an intercept.
 
     Examples
     --------
@@ -165,9 +173,15 @@ def cege_weight(
         norms = np.einsum("ij,ij->i", X, X, dtype=np.float64)
     share = np.ones(len(positive)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
     share = share / share.sum()
+    origin = share @ X if centre else np.zeros(X.shape[1])
+    if centre:
+        norms = norms - 2 * (X @ origin) + origin @ origin
+
+    def centroid(targets: np.ndarray) -> np.ndarray:
+        return (share * targets) @ X - (share @ targets) * origin
 
     def covariance(left: np.ndarray, right: np.ndarray) -> float:
-        return (share * left * right) @ norms - ((share * left) @ X) @ ((share * right) @ X)
+        return (share * left * right) @ norms - centroid(left) @ centroid(right)
 
     gap = (all_positive - labelled)[positive]
     variance = covariance(gap, gap)

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from truelabel.models.linear import margins
 from truelabel.models.linear.descent import minimise
 from truelabel.models.linear.design import Design, default_penalty
-from truelabel.models.linear.rows import Rows, Sample
+from truelabel.models.linear.estimate import Sample
+from truelabel.models.linear.rows import Rows
 from truelabel.models.linear.sums import LeastSquares
 from truelabel.noise import check_noise_matrix, clean_prior
 
@@ -34,6 +35,8 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
         "hinge": margins.hinge_bound,
     }
     _multiclass_losses: ClassVar[dict[str, margins.Loss]] = {}
+
+    classes_: np.ndarray
 
     def __init__(
         self,
@@ -99,7 +102,7 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _prior(self, counts: np.ndarray) -> np.ndarray:
-        return clean_prior(counts, self.noise_matrix_)
+        return clean_prior(counts, self.noise_matrix_, warn=self.noise_matrix is not None)
 
     def _solve(self, rows: Rows, correction: np.ndarray) -> None:
         if self.loss == "squared":

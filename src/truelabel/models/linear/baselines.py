@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from truelabel.models.linear import margins
 from truelabel.models.linear.base import CorrectedLinearClassifier, check_count
 from truelabel.models.linear.descent import centroid_shift, minimise, stochastic_descent
-from truelabel.models.linear.design import Design, default_penalty
+from truelabel.models.linear.design import Design, default_penalty, typical_variance
 from truelabel.models.linear.rows import Rows
 from truelabel.noise import cege_correction, cege_weight, exact_correction, lics_correction
 
@@ -106,7 +106,9 @@ class MuSGDClassifier(CorrectedLinearClassifier):
         self._solve_iteratively(rows, correction)
 
     def _default_penalty(self, design: Design) -> float:
-        return default_penalty(design.variance, min(design.n_rows, SGD_ROWS_PER_FEATURE * self.n_features_in_))
+        return default_penalty(
+            design.variance, min(design.n_rows, SGD_ROWS_PER_FEATURE * self.n_features_in_)
+        )
 
     def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
         rng = check_random_state(self.random_state)
@@ -123,8 +125,9 @@ class LICSClassifier(CorrectedLinearClassifier):
     Parameters
     ----------
     loss : {"hinge", "squared", "logistic", "perceptron"}, default="hinge"
-    radius : float, default=1e-5
-        Squared radius of the ellipsoid. 0 turns the smoothing off.
+    radius : float, optional
+        Squared radius of the ellipsoid; 0 turns the smoothing off. By default the centroid can move about one
+        standard error. The published 1e-5 allows that on 300 standardised rows, and swamps it on many more.
     noise_matrix, alpha, fit_intercept, max_iter, random_state
         As in `CWDClassifier`, and so are the attributes.
 
@@ -141,7 +144,7 @@ class LICSClassifier(CorrectedLinearClassifier):
         noise_matrix: ArrayLike | None = None,
         loss: str = "hinge",
         alpha: float | None = None,
-        radius: float = 1e-5,
+        radius: float | None = None,
         fit_intercept: bool = True,
         max_iter: int = 1000,
         random_state: Any = 0,
@@ -151,7 +154,9 @@ class LICSClassifier(CorrectedLinearClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if not (isinstance(self.radius, Real) and 0 <= float(self.radius) < np.inf):
+        if self.radius is not None and not (
+            isinstance(self.radius, Real) and 0 <= float(self.radius) < np.inf
+        ):
             raise ValueError(f"radius must be 0 or more, not {self.radius!r}.")
 
     def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
@@ -163,8 +168,11 @@ class LICSClassifier(CorrectedLinearClassifier):
     def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
         weights, n_iter = super()._descend(design, loss, targets)
         centroid, gain = design.centroid(np.sign(targets)), -margins.label_slope(loss) * abs(targets[0, 0])
-        for _ in range(LICS_ROUNDS if self.radius else 0):
-            reward = gain * centroid_shift(design, centroid, weights, self.radius, self.alpha_)
+        radius = (
+            (typical_variance(design.variance) / design.n_rows) ** 2 if self.radius is None else self.radius
+        )
+        for _ in range(LICS_ROUNDS if radius else 0):
+            reward = gain * centroid_shift(design, centroid, weights, radius, self.alpha_)
             weights, steps = minimise(
                 design, loss, targets, self.alpha_, self.max_iter, reward=reward, start=weights
             )
@@ -205,7 +213,9 @@ class CEGEClassifier(CorrectedLinearClassifier):
     def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
         assert rows is not None
         prior = self._prior(counts)
-        weight = cege_weight(rows.X, rows.codes, self.noise_matrix_, prior, rows.weight)
+        weight = cege_weight(
+            rows.X, rows.codes, self.noise_matrix_, prior, rows.weight, centre=self.fit_intercept
+        )
         correction = cege_correction(self.noise_matrix_, prior, weight)
         if self.fit_intercept:
             correction += prior - counts @ correction / counts.sum()

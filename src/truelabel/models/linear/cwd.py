@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
+from truelabel.features.labels import encode_labels
 from truelabel.models.linear import margins
 from truelabel.models.linear.base import CorrectedLinearClassifier
-from truelabel.models.linear.rows import Rows, Sample
+from truelabel.models.linear.estimate import Sample
+from truelabel.models.linear.rows import Rows
 from truelabel.models.linear.sums import LeastSquares
 from truelabel.noise import cwd_correction, exact_correction
 
@@ -100,7 +102,7 @@ class CWDClassifier(CorrectedLinearClassifier):
         elif classes is None:
             raise ValueError("The first call to partial_fit needs classes=[...], listing every class.")
         else:
-            rows = self._start(X, y, sample_weight, classes)
+            rows = self._start(X, y, sample_weight, encode_labels(classes)[0])
             self._squares = LeastSquares(self.n_features_in_, len(self.classes_))
             if self.noise_matrix is None:
                 self._sample = Sample(len(self.classes_), self.random_state)
@@ -108,9 +110,9 @@ class CWDClassifier(CorrectedLinearClassifier):
         self._squares.add(rows)
         if "_sample" in vars(self):
             self._sample.add(rows)
-            vars(self).pop("noise_matrix_", None)
+            self.__dict__.pop("noise_matrix_", None)
         for name in _SOLUTION:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -128,13 +130,13 @@ class CWDClassifier(CorrectedLinearClassifier):
 
     def _solve_squares(self, squares: LeastSquares, correction: np.ndarray) -> None:
         super()._solve_squares(squares, correction)
-        if squares.summed:  # Never the rows themselves: a fitted model may be shared.
+        if squares.n_summed:  # Never the rows themselves: a fitted model may be shared.
             self._squares = squares
 
     def _forget(self) -> None:
         super()._forget()
-        vars(self).pop("_squares", None)
-        vars(self).pop("_sample", None)
+        self.__dict__.pop("_squares", None)
+        self.__dict__.pop("_sample", None)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

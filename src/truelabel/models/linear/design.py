@@ -6,14 +6,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+CONSTANT = 1e-24  # A variance this small is rounding error.
+
 
 def default_penalty(variance: np.ndarray, n_rows: float) -> float:
     """Return the penalty under which a prior expects the features to explain half of the label's variance.
 
-    It follows the scale of the features. The median keeps one huge column from silencing the others.
+    It follows the scale of the features.
     """
-    varying = variance[variance > 1e-24]
-    return float(np.median(varying) * len(varying) / n_rows) if len(varying) else 1.0
+    return typical_variance(variance) * max(int((variance > CONSTANT).sum()), 1) / n_rows
+
+
+def typical_variance(variance: np.ndarray) -> float:
+    """Return the median over the columns that vary, which one huge column cannot sway."""
+    varying = variance[variance > CONSTANT]
+    return float(np.median(varying)) if len(varying) else 1.0
 
 
 def mean_and_variance(X: Any, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

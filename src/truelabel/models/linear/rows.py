@@ -1,12 +1,13 @@
-"""Labelled rows, and the bounded sample of them from which a noise matrix is estimated."""
+"""Labelled rows, checked and ready for a solver."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state
+from sklearn.utils.validation import _check_sample_weight
 
-SAMPLE_ROWS = 20_000
+from truelabel.features.inputs import check_length
+from truelabel.features.labels import encode_labels
 
 
 class Rows(NamedTuple):
@@ -19,8 +20,15 @@ class Rows(NamedTuple):
     @classmethod
     def check(cls, X: Any, y: Any, sample_weight: Any, classes: Any) -> tuple["Rows", np.ndarray]:
         """Return the rows that have a label and a weight, and the classes."""
-        classes, codes = np.unique(y, return_inverse=True)
-        return cls(X, codes, np.ones(len(codes))), classes
+        classes, codes = encode_labels(y, classes)
+        check_length("X", X.shape[0], len(codes))
+        rows = cls(
+            X, codes, _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+        )
+        used = (codes >= 0) & (rows.weight > 0)
+        if not used.any():
+            raise ValueError("sample_weight is zero for every row that has a label.")
+        return rows if used.all() else rows.take(used), classes
 
     @classmethod
     def join(cls, batches: list["Rows"]) -> "Rows":
@@ -37,26 +45,3 @@ class Rows(NamedTuple):
     def take(self, rows: slice | np.ndarray) -> "Rows":
         """Return some of the rows."""
         return Rows(self.X[rows], self.codes[rows], self.weight[rows])
-
-
-class Sample:
-    """An even sample of all the rows added so far, in whatever order they come."""
-
-    def __init__(self, n_classes: int, random_state: Any) -> None:
-        self.n_classes = n_classes
-        self.rng = check_random_state(random_state)
-        self.batches: list[Rows] = []
-        self.tickets = np.empty(0)
-
-    def add(self, rows: Rows) -> Self:
-        """Give each row a random ticket, and keep the rows with the lowest."""
-        self.batches.append(rows)
-        self.tickets = np.append(self.tickets, self.rng.random(len(rows.codes)))
-        if len(self.tickets) > 2 * SAMPLE_ROWS:
-            self._prune()
-        return self
-
-    def _prune(self) -> None:
-        if len(self.tickets) > SAMPLE_ROWS:
-            rows = np.sort(self.tickets.argpartition(SAMPLE_ROWS)[:SAMPLE_ROWS])
-            self.batches, self.tickets = [Rows.join(self.batches).take(rows)], self.tickets[rows]

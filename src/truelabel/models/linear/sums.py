@@ -24,18 +24,18 @@ class LeastSquares:
         self.n_values = 0
         self.counts = np.zeros(n_classes)
         self.n_features = n_features
-        self.summed = False
+        self.n_summed = 0.0  # The weight of the rows in the sums.
 
     def add(self, rows: Rows) -> Self:
         """Take in a batch of rows. It is not copied."""
         self.batches.append(rows)
         self.n_values += rows.X.size
+        self.counts += np.bincount(rows.codes, rows.weight, len(self.counts))
         if self.n_features**2 > max(self.n_values, SMALL_SCATTER):
             return self
-        if not self.summed:
+        if not self.n_summed:
             self.class_sums = np.zeros((len(self.counts), self.n_features))
             self.scatter = np.zeros((self.n_features, self.n_features))
-            self.summed = True
         while self.batches:
             rows = self.batches.pop()
             step = len(rows.codes) + 1 if sparse.issparse(rows.X) else BLOCK_ROWS
@@ -45,7 +45,7 @@ class LeastSquares:
 
     def solve(self, alpha: float | None, fit_intercept: bool) -> tuple[np.ndarray, np.ndarray, float]:
         """Return coefficients (n_features, n_classes), intercepts (n_classes,) and the penalty used."""
-        if not self.summed:
+        if not self.n_summed:
             return self._solve_rows(alpha, fit_intercept)
         n_rows = self.counts.sum()
         mean, shares = self.class_sums.sum(axis=0) / n_rows, self.counts / n_rows
@@ -54,7 +54,9 @@ class LeastSquares:
             moments += np.outer(mean, mean)
             mean, shares = 0 * mean, 0 * shares
         alpha = alpha or default_penalty(moments.diagonal(), n_rows)
-        np.fill_diagonal(moments, moments.diagonal() * (1 + 1e-12) + alpha)  # Rounding must not outweigh alpha.
+        np.fill_diagonal(
+            moments, moments.diagonal() * (1 + 1e-12) + alpha
+        )  # Rounding must not outweigh alpha.
         centroids = self.class_sums.T / n_rows - np.outer(mean, shares)
         coefficients = linalg.cho_solve(linalg.cho_factor(moments, overwrite_a=True), centroids)
         return coefficients, shares - mean @ coefficients, alpha
@@ -62,7 +64,7 @@ class LeastSquares:
     def _sum(self, rows: Rows) -> None:
         """Merge in a block's scatter about its own mean, which keeps the precision of offset features."""
         X, codes, weight = rows.X.astype(np.float64, copy=False), rows.codes, rows.weight
-        n_old, n_new = self.counts.sum(), weight.sum()
+        n_old, n_new = self.n_summed, weight.sum()
         onehot = sparse.csc_array((weight, codes, np.arange(len(codes) + 1)), (len(self.counts), len(codes)))
         class_sums = (onehot @ X).toarray() if sparse.issparse(X) else onehot @ X
         mean = class_sums.sum(axis=0) / n_new
@@ -76,7 +78,7 @@ class LeastSquares:
             gap = mean - self.class_sums.sum(axis=0) / n_old
             self.scatter += np.outer(gap * (n_old * n_new / (n_old + n_new)), gap)
         self.class_sums += class_sums
-        self.counts += np.bincount(codes, weight, len(self.counts))
+        self.n_summed += n_new
 
     def _solve_rows(self, alpha: float | None, fit_intercept: bool) -> tuple[np.ndarray, np.ndarray, float]:
         X, codes, weight = Rows.join(self.batches)

@@ -1,0 +1,63 @@
+"""The noise matrix of a linear estimator that was not given one."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+
+from truelabel.features.columns import MAX_DENSIFIED, Values
+from truelabel.features.folds import assign_folds
+from truelabel.models.linear.rows import Rows
+from truelabel.models.ridge import Examples, fit_ridge
+from truelabel.noise.head import fit_head
+from truelabel.threads import all_cores
+
+SAMPLE_ROWS = 20_000
+
+
+class Sample:
+    """An even sample of all the rows added so far, in whatever order they come."""
+
+    def __init__(self, n_classes: int, random_state: Any) -> None:
+        self.n_classes = n_classes
+        self.seed = int(check_random_state(random_state).randint(2**31))
+        self.rng = np.random.default_rng(self.seed)
+        self.batches: list[Rows] = []
+        self.lots = np.empty(0)
+
+    def add(self, rows: Rows) -> Self:
+        """Draw a lot for each row. Those with the lowest stay."""
+        self.batches.append(rows)
+        self.lots = np.append(self.lots, self.rng.random(len(rows.codes)))
+        if len(self.lots) > 2 * SAMPLE_ROWS:
+            self._thin()
+        return self
+
+    def estimate_matrix(self) -> np.ndarray:
+        """Return the noise matrix that the head finds in cross-fitted ridge scores."""
+        rows = self._thin()
+        if len(np.unique(rows.codes)) < 2:
+            return np.eye(self.n_classes)
+        if sparse.issparse(rows.X) and rows.X.shape[1] > MAX_DENSIFIED:
+            X = sparse.csr_array(rows.X, dtype=np.float32)
+            values = Values(np.empty((X.shape[0], 0)), [], X)
+        else:
+            values = Values(rows.X.toarray() if sparse.issparse(rows.X) else rows.X, [])
+            X = StandardScaler().fit_transform(values.numbers).astype(np.float32, copy=False)
+        folds = assign_folds(values, rows.codes, rows.weight, seed=self.seed, limit=SAMPLE_ROWS)
+        examples = Examples(rows.codes[folds.rows], folds.weight, folds.tickets[folds.rows], self.n_classes)
+        with all_cores():
+            X = X[folds.rows]
+            scores = fit_ridge(X, examples).scores(X, examples.tickets)
+            head = fit_head([scores], examples.y, examples.weight)
+        return head.transition if head.informative else np.eye(self.n_classes)
+
+    def _thin(self) -> Rows:
+        rows = Rows.join(self.batches)
+        if len(self.lots) > SAMPLE_ROWS:
+            kept = np.sort(self.lots.argpartition(SAMPLE_ROWS)[:SAMPLE_ROWS])
+            rows, self.lots = rows.take(kept), self.lots[kept]
+        self.batches = [rows]
+        return rows
