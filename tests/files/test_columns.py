@@ -58,6 +58,11 @@ def test_times_in_several_zones_become_utc():
     assert times.tolist() == [pd.Timestamp("2024-03-01 11:00")] * 2
 
 
+def test_a_duration_is_in_seconds_whatever_unit_is_stored():
+    frame = convert(x=pa.array([90], pa.duration("s")), y=pa.array([90_000], pa.duration("ms"))).frame
+    assert frame.iloc[0].tolist() == [90, 90]
+
+
 def test_a_column_of_categories_stays_one_when_only_digits_turn_up():
     assert convert("category", x=["01", "2"], y=[1, 2]).frame.to_dict("list") == {
         "x": ["01", "2"],

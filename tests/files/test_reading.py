@@ -89,6 +89,14 @@ def test_a_csv_as_people_save_it_reads_as_the_clean_one(tmp_path, form):
     assert read(save(tmp_path, AS_PEOPLE_SAVE_IT[form])) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding", "told"), [("tea", "ascii", 0), ("thé", "utf-8", 0), ("thé", "cp1252", 1)]
+)
+def test_only_a_legacy_encoding_gets_a_notice(tmp_path, text, encoding, told):
+    table = read_table(save(tmp_path, f"x,label\n1,{text}\n".encode(encoding)), ["label"])
+    assert (table.text("label")[0], len(table.notices)) == (text, told)
+
+
 def test_parquet_reads_as_the_csv(tmp_path):
     stored = STORED | {
         "city": pa.array(STORED["city"]).dictionary_encode(),

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from truelabel import RobustClassifier, workflow
-from truelabel.files.writing import write_table
 
 
 def read(path):
@@ -57,8 +56,10 @@ def test_every_format_gives_the_same_result(run, customers, tmp_path, suffix):
         customers.to_excel(path, index=False)
     elif suffix == ".jsonl":
         customers.to_json(path, orient="records", lines=True, date_format="iso")
+    elif suffix == ".parquet":
+        customers.set_axis(customers.index**2).to_parquet(path)
     else:
-        write_table(customers, path)
+        customers.to_csv(path, sep="\t", index=False)
     other = workflow.fit(path, label="Plan", id="customer", out=tmp_path / "run")
     for name in ("labels.csv", "noise_matrix.csv"):
         assert (other.folder / name).read_bytes() == (run.folder / name).read_bytes()

@@ -137,7 +137,8 @@ class _Converter:
         if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
             return None
         try:
-            _cast_to_numbers(column[:SAMPLE])  # text fails sooner this way
+            if len(column) > 10 * SAMPLE:
+                _cast_to_numbers(column[:SAMPLE])  # text fails sooner this way
             numbers = _cast_to_numbers(column)
         except pa.ArrowInvalid:
             return None

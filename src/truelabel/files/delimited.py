@@ -70,9 +70,9 @@ def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
             table.find(wanted[0])
         row = ragged[0]
         raise ValueError(
-            f"A row of {path.name} has {counted(row.actual_columns, 'value')} where the header has "
-            f"{row.expected_columns}: {row.text[:80]!r}. Correct or remove it. A value that holds "
-            f"{layout.delimiter!r} or a line break needs double quotes around it."
+            f"Near line {row.number:,}, a row of {path.name} has {counted(row.actual_columns, 'value')} "
+            f"where the header has {row.expected_columns}: {row.text[:80]!r}. Correct or remove it. A value "
+            f"that holds {layout.delimiter!r} or a line break needs double quotes around it."
         ) from None
 
     # A quote that never closes would swallow the rows after it without a trace.

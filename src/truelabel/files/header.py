@@ -18,7 +18,11 @@ def name_key(name: str) -> str:
 
 def count_named(row: Sequence[str], wanted: Sequence[str]) -> int:
     """Count the wanted column names that a row holds."""
-    return len({name_key(cell) for cell in row} & {name_key(name) for name in wanted})
+    return len(_keys(row) & _keys(wanted))
+
+
+def _keys(names: Sequence[str]) -> set[str]:
+    return set(map(name_key, names))
 
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
@@ -28,7 +32,8 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     widest = max(filled)
-    return max(range(len(rows)), key=lambda i: (count_named(rows[i], wanted), filled[i] > widest / 2))
+    keys = _keys(wanted)
+    return max(range(len(rows)), key=lambda i: (len(_keys(rows[i]) & keys), filled[i] > widest / 2))
 
 
 def column_names(header: Sequence[str]) -> list[str]:

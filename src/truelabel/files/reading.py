@@ -70,8 +70,8 @@ def _read(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
         with ParquetFile(path) as file:
             cells = file.read()
         cells = cells.rename_columns(column_names(cells.column_names))
-        decimals = {column.name for column in cells.schema if pa.types.is_decimal(column.type)}
-        return Table(path, cells, stored_fractions=decimals)
+        exact = {c.name for c in cells.schema if pa.types.is_decimal(c.type) or pa.types.is_duration(c.type)}
+        return Table(path, cells, stored_fractions=exact)
     raise ValueError(
         f"The format of {path.name} is not known from its name. truelabel reads .csv, .tsv, .parquet, .jsonl "
         "and .xlsx files."

@@ -69,8 +69,8 @@ class Table:
     def is_plain(self, name: str) -> bool:
         """Tell whether a column holds one plain value a row, and not lists, records or bytes."""
         kind = self.cells.schema.field(name).type
-        kind = getattr(kind, "storage_type", kind)
-        return not (pa.types.is_nested(kind) or "binary" in str(kind))
+        stored = getattr(kind, "storage_type", kind)
+        return _is_uuid(kind) or not (pa.types.is_nested(stored) or "binary" in str(stored))
 
     def text(self, name: str) -> pd.Series:
         """Return a column as the text it holds, `NA`, `01` and `1.0` included. Blank cells are missing."""
@@ -85,9 +85,17 @@ class Table:
                 f"Column {name!r} holds lists, records or bytes. It needs one plain value a row."
             )
         column = self.cells[name]
+        if _is_uuid(column.type):
+            column = pa.chunked_array([[value and str(value) for value in column.to_pylist()]], pa.string())
+        elif pa.types.is_duration(column.type):  # in seconds, whatever unit this file stores
+            column = pa.chunked_array([column.to_pandas().dt.total_seconds()])
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), None, column)
         return column.cast(pa.large_string())
+
+
+def _is_uuid(kind: pa.DataType) -> bool:
+    return getattr(kind, "extension_name", None) == "arrow.uuid"
 
 
 def listed(names: Sequence[object], limit: int = SHOWN_NAMES) -> str:

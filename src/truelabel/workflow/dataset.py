@@ -11,6 +11,9 @@ from truelabel.files.reading import read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
 
+# What pandas calls a frame's unnamed index when it saves one to Parquet.
+PANDAS_INDEX = "__index_level_"
+
 
 @dataclass
 class Dataset:
@@ -70,7 +73,8 @@ def load_dataset(
     check_classes(labels, many_classes=many_classes)
     ids = None if id is None else read_ids(table, id)
 
-    others = [name for name in table.names if name not in ignored and name not in (label, id, group)]
+    taken = {label, id, group, *ignored}
+    others = [name for name in table.names if name not in taken and not name.startswith(PANDAS_INDEX)]
     if nested := [name for name in others if not table.is_plain(name)]:
         notices.append(f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used.")
     kinds = dict.fromkeys(name for name in others if name not in nested)
