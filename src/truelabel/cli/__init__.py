@@ -1,11 +1,18 @@
 """The `truelabel` command: arguments, progress and messages.
 
-Nothing here imports the library until a command runs, so that ``--help`` answers at once.
+The library is not imported until a command runs, so that ``--help`` answers at once.
 """
+
+import gc
 
 from truelabel.cli.commands import app
 
 
 def main() -> None:
     """Run the command."""
-    app(prog_name="truelabel")
+    # Much of a small run would go to searching the imported modules for garbage, as they load and at exit.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="truelabel")
+    finally:
+        gc.freeze()
