@@ -14,8 +14,7 @@ from truelabel.noise.head import fit_head
 from truelabel.noise.head_basis import Kind
 
 MAX_TREE_CLASSES = 64  # each round grows a tree for every class
-START_SHARE = 0.7
-BINARY_PLAIN = True
+START_SHARE = 0.5  # of the other views' logits that the trees start from, which leaves them room to overrule
 
 View = LinearView | KernelView | TreeView
 
@@ -67,14 +66,7 @@ class Ensemble:
 def _fit_trees(
     features: Features, examples: Examples, scores: list[np.ndarray], transition: np.ndarray | None
 ) -> tuple[TreeView, np.ndarray] | None:
-    n_classes = examples.n_classes
-    if n_classes == 2 and BINARY_PLAIN:
-        # One tree a round is cheap, and two classes leave T too uncertain to build on: start from nothing.
-        shares = np.bincount(examples.y, examples.weight, 2) + 1
-        start, transition = np.tile(np.log(shares), (len(examples.y), 1)), np.eye(2)
-    else:
-        head = fit_head(scores, examples.y, examples.weight, transition=transition, rounds=1)
-        shares = head.probabilities(scores).mean(axis=0)
-        start = START_SHARE * head.logits(scores) + (1 - START_SHARE) * np.log(shares)
-        transition = head.transition
-    return TreeView.fit(features, examples, start, transition + 1e-3 / n_classes)
+    head = fit_head(scores, examples.y, examples.weight, transition=transition, rounds=1)
+    shares = head.probabilities(scores).mean(axis=0)
+    start = START_SHARE * head.logits(scores) + (1 - START_SHARE) * np.log(shares)
+    return TreeView.fit(features, examples, start, head.transition + 1e-3 / examples.n_classes)

@@ -18,7 +18,7 @@ from truelabel.noise.head_basis import Kind
 from truelabel.threads import each, parts
 
 PILOT_CENTRES, PILOT_ROWS = 200, 6000
-CENTRES, CLASS_POWER, ROW_POWER, MAX_CENTRES = 250, 0.45, 0.25, 1500
+CENTRES, GAIN, GAIN_POWER, ROW_POWER, MAX_CENTRES = 150, 3300, 0.6, 0.3, 2000
 GRADIENT_ROWS, GRADIENT_CLASSES = 400, 32
 MAX_ROTATED = 128  # columns; past this, the metric only rescales them
 BLOCK_CELLS = 1 << 19
@@ -88,17 +88,21 @@ class KernelView:
         """Return the view, and the training rows' out-of-sample scores. The rows must be in random order."""
         X, n_classes = features.dense, examples.n_classes
         folds = examples.held_out(FOLDS[0] if len(X) < 1200 else FOLDS[1] if len(X) < 8000 else FOLDS[2])
-        n_centres = min(
-            int(CENTRES * (n_classes / 2) ** CLASS_POWER * (len(X) / 3000) ** ROW_POWER), MAX_CENTRES
-        )
 
         first = slice(PILOT_ROWS)
         pilot = Kernel.around(X[:PILOT_CENTRES], np.ones(X.shape[1], dtype=np.float32))
         some = Examples(examples.y[first], examples.weight[first], examples.tickets[first], n_classes)
         with np.errstate(over="ignore"):
-            ridge = fit_directly(
-                pilot(X[first]), some, len(folds), _smoothness(pilot, X[:PILOT_CENTRES]), 1.0
-            )
+            similar, shape = pilot(X[first]), _smoothness(pilot, X[:PILOT_CENTRES])
+        ridge = fit_directly(similar, some, len(folds), shape, 1.0)
+        half = (len(shape) + 1) // 2
+        smaller = fit_directly(similar[:, :half], some, len(folds), shape[:half, :half], ridge.penalty)
+        errors = [
+            some.squared_error(fit.scores(similar[:, : fit.coef.shape[1]], some.tickets))
+            for fit in (smaller, ridge)
+        ]
+        gain = max(errors[0] - errors[1], 0) / some.weight.sum()
+        n_centres = int(min(CENTRES + GAIN * gain**GAIN_POWER * (len(X) / 3000) ** ROW_POWER, MAX_CENTRES))
         penalties = ridge.penalty * PENALTY_STEP ** np.array(STEPS, dtype=np.float32)
 
         @np.errstate(over="ignore")

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import entr
 
 from truelabel.features.table import Features
 from truelabel.models.by_fold import score_by_fold
@@ -18,8 +19,7 @@ from truelabel.threads import core_count, each
 
 FOLDS = 4
 ROUNDS_A_STEP, PATIENCE, MAX_ROUNDS = 3, 2, 300
-MIN_GAIN = 2e-5  # nats a row that each further tree must bring
-RATE, LEAVES, LEAF_POWER, L2, COLUMNS, BINS, MIN_LEAF = 0.3, 8, 0.5, 15.0, 0.7, 63, 20
+MIN_GAIN = 5e-5  # nats a row that each further tree must bring; less where one class has nearly all rows
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,12 @@ class TreeView:
             "objective": "none",
             "metric": "none",
             "num_class": n_outputs,
-            "learning_rate": RATE,
-            "num_leaves": int(np.clip(LEAVES * (n_rows / 3000) ** LEAF_POWER, 4, 48)),
-            "min_data_in_leaf": int(np.clip(n_rows // 30, 1, MIN_LEAF)),
-            "lambda_l2": L2,
-            "feature_fraction_bynode": COLUMNS,
-            "max_bin": BINS if n_rows < 8000 else 255,
+            "learning_rate": 0.3,
+            "num_leaves": int(np.clip(8 * np.sqrt(n_rows / 3000), 4, 48)),
+            "min_data_in_leaf": int(np.clip(n_rows // 30, 1, 20)),
+            "lambda_l2": 8.0,
+            "feature_fraction_bynode": 0.5,
+            "max_bin": 63 if n_rows < 8000 else 255,
             "max_cat_to_onehot": 8,
             "feature_pre_filter": False,
             "force_col_wise": True,
@@ -68,10 +68,12 @@ class TreeView:
         boosters = each(lambda rows: _Fold(lightgbm, settings, data, loss, rows), folds)
 
         scores, best_scores = np.zeros_like(loss.start), None
+        shares = np.bincount(examples.y, examples.weight) / examples.weight.sum()
+        min_gain = MIN_GAIN * n_rows * n_outputs * min(2 * entr(shares).sum(), 1)
         lowest, best = loss.value(scores), 0
         for rounds in range(ROUNDS_A_STEP, MAX_ROUNDS + 1, ROUNDS_A_STEP):
             value = sum(each(lambda fold: fold.grow(scores), boosters))
-            if value < lowest - MIN_GAIN * n_rows * n_outputs * (rounds - best):
+            if value < lowest - min_gain * (rounds - best):
                 lowest, best, best_scores = value, rounds, scores.T.copy()
             elif rounds - best >= PATIENCE * ROUNDS_A_STEP:
                 break

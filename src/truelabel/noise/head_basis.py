@@ -13,7 +13,6 @@ Kind = Literal["linear", "probability", "logit"]
 LOG_FLOOR = 0.01  # a corrected score is only an estimate, and can be zero or less
 PROBABILITY_FLOOR = 1e-5
 LOCAL_FLOOR = 0.02
-LOCAL_POWER = 1.0
 MAX_LOG_ODDS = 60.0  # keeps every probability positive, in single precision too
 
 
@@ -83,5 +82,4 @@ def local_destinations(
     pull = (
         np.maximum(np.ascontiguousarray(views[-1].T, dtype=np.float32), 0) + LOCAL_FLOOR / views[-1].shape[1]
     )
-    pull **= LOCAL_POWER
     return pull[y, np.arange(len(y))] / np.maximum(pull.sum(axis=0) - pull, 1e-9)

@@ -12,17 +12,17 @@ from scipy.special import expit, logit
 from truelabel.noise.head_basis import softmax
 
 # Many matrices fit about equally well, and minimum volume takes the noisiest. The pull is on the mean rate,
-# which is -log det T to first order but, unlike it, does not grow without limit as T turns singular.
-VOLUME_PULL = 25.0
-TOWARD_NOISE, TOWARD_SIGNAL = 0.3, 6.0  # a Beta prior on the typical rate
+# which is -log det T to first order but, unlike it, does not grow without limit as T turns singular. It
+# assumes that some rows of each class are unmistakable, which a small sample may not show, so it builds up.
+VOLUME_PULL, FULL_PULL_ROWS = 25.0, 2000
+TOWARD_NOISE, TOWARD_SIGNAL = 0.15, 8.0  # a Beta prior on the typical rate
 # Classes are taken to be about equally noisy until the labels say otherwise. This is what keeps a class that
 # merely overlaps another from looking noisy when the rest are clean. The prior has a sharp peak and long tails.
-TIE_PEAK, TIE_WIDTH, TIE_TAIL = 3.0, 0.15, 1.0
-WEIGHT_SCALE = 4.0
+TIE_PEAK, TIE_WIDTH, TIE_TAIL = 1.8, 0.1, 2.0
+WEIGHT_SCALE, BIAS_SCALE = 4.0, 4.0
 WEIGHT_SUPPORT = 0.2  # keeps every view in use where the rows are too few to choose between them
-BIAS_SCALE = 4.0
 LOCAL_PRIOR = 2.0
-TOLERANCE = 0.01  # nats
+TOLERANCE = 0.005  # nats
 
 
 class Parameters(NamedTuple):
@@ -135,7 +135,9 @@ class Objective:
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
             at = unpack(x)
             loss, by_data = self.likelihood(at)
-            penalty, by_prior = _prior(at, free_rates=ceiling is not None)
+            penalty, by_prior = _prior(
+                at, None if ceiling is None else VOLUME_PULL * min(total / FULL_PULL_ROWS, 1)
+            )
             return loss + penalty, (np.hstack(by_data) + np.hstack(by_prior)) * unit
 
         result = minimize(
@@ -163,21 +165,24 @@ class Objective:
         return float(-counts @ np.log(counts / counts.sum())) - self.likelihood(self.best)[0]
 
 
-def _prior(at: Parameters, *, free_rates: bool) -> tuple[float, Parameters]:
-    """Return minus the log-prior, and its gradient as `Objective.likelihood` gives it."""
+def _prior(at: Parameters, pull: float | None) -> tuple[float, Parameters]:
+    """Return minus the log-prior, and its gradient as `Objective.likelihood` gives it.
+
+    Without a `pull`, the rates are fixed.
+    """
     weights, bias, rates, share = at
     support = WEIGHT_SUPPORT / (weights + 0.01)
     loss = (weights @ weights / WEIGHT_SCALE**2 + bias @ bias / BIAS_SCALE**2) / 2 + LOCAL_PRIOR * share
     loss -= WEIGHT_SUPPORT * np.log(weights + 0.01).sum()
     by_odds = np.zeros_like(rates)
-    if free_rates:
+    if pull is not None:
         gap = logit(rates) - logit(rates).mean()
         length = np.hypot(gap, 0.1)
         loss += (TIE_PEAK * np.log1p((gap / TIE_WIDTH) ** 2) + TIE_TAIL * length).sum()
         by_odds = 2 * TIE_PEAK * gap / (TIE_WIDTH**2 + gap**2) + TIE_TAIL * gap / length
         by_odds -= by_odds.mean()
-        loss -= (VOLUME_PULL * rates + TOWARD_NOISE * np.log(rates) + TOWARD_SIGNAL * np.log1p(-rates)).mean()
-        by_odds -= ((VOLUME_PULL * rates + TOWARD_NOISE) * (1 - rates) - TOWARD_SIGNAL * rates) / len(rates)
+        loss -= (pull * rates + TOWARD_NOISE * np.log(rates) + TOWARD_SIGNAL * np.log1p(-rates)).mean()
+        by_odds -= ((pull * rates + TOWARD_NOISE) * (1 - rates) - TOWARD_SIGNAL * rates) / len(rates)
     return float(loss), Parameters(
         weights / WEIGHT_SCALE**2 - support, bias / BIAS_SCALE**2, by_odds, LOCAL_PRIOR
     )

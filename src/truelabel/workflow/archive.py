@@ -33,12 +33,18 @@ RECORDS = {
     "KernelFit": "truelabel.models.kernel_view",
     "KernelView": "truelabel.models.kernel_view",
     "LinearView": "truelabel.models.linear_view",
+    "Networks": "truelabel.nn.estimator.saved",
+    "NeuralClassifier": "truelabel.nn.estimator.classifier",
+    "Recipe": "truelabel.nn.training.recipe",
     "Ridge": "truelabel.models.ridge",
     "RobustClassifier": "truelabel.models.robust",
     "TableEncoder": "truelabel.features.table",
     "TreeView": "truelabel.models.tree_view",
 }
-NOT_SAVED = {"audit_"}  # it has a line for each training row, and a run writes it to labels.csv
+NOT_SAVED = {
+    "audit_",  # it has a line for each training row, and a run writes it to labels.csv
+    "runtime",  # the device and checkpoint folder of the machine that trained it
+}
 
 
 def save_model(model: Any, path: str | PathLike) -> None:
