@@ -10,6 +10,7 @@ _HOMES = {
     "Audit": "truelabel.audit.result",
     "audit_labels": "truelabel.audit.probabilities",
     "CWDClassifier": "truelabel.models.linear.cwd",
+    "NeuralClassifier": "truelabel.nn",
     "RobustClassifier": "truelabel.models.robust",
 }
 

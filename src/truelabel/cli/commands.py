@@ -8,11 +8,13 @@ from typer import Argument, Exit, Option, Typer, echo
 import truelabel
 from truelabel.cli import options
 from truelabel.cli.terminal import working
+from truelabel.cli.train import find_own_code, train
 
 app = Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help starts in half the time
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
@@ -81,20 +83,34 @@ def fit(
 
 @app.command()
 def predict(
-    run: Annotated[Path, Argument(metavar="DIR", help="The folder that fit wrote.")],
+    run: Annotated[Path, Argument(metavar="DIR", help="The folder that fit or train wrote.")],
     data: options.Data,
     out: Annotated[Path, Option("--out", metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file.")],
     id: options.Id = None,
     sheet: options.Sheet = None,
     day_first: options.DayFirst = None,
+    image: options.Image = None,
+    network: Annotated[
+        str | None,
+        Option("--network", metavar="MODULE:CALLABLE", help="Your own network, if train used one."),
+    ] = None,
 ) -> None:
     """Predict the true class of new rows."""
     with working() as progress:
         from truelabel import workflow
         from truelabel.cli import results
 
+        find_own_code(network)
         predictions = workflow.predict(
-            run, data, out=out, id=id, sheet=sheet, day_first=day_first, progress=progress
+            run,
+            data,
+            out=out,
+            id=id,
+            sheet=sheet,
+            day_first=day_first,
+            image=image,
+            network=network,
+            progress=progress,
         )
     results.show_predictions(predictions)
 
@@ -134,3 +150,6 @@ def audit(
             progress=progress,
         )
     results.show_run(run)
+
+
+app.command()(train)

@@ -6,8 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-UNUSUAL = "If the file needs it"
-
 
 class SpellingChoice(StrEnum):
     """What to do with common labels that differ only in letter case."""
@@ -32,20 +30,19 @@ Group = Annotated[
         "--group", metavar="COLUMN", help="A column whose rows are held out together, such as a customer."
     ),
 ]
-Sheet = Annotated[
-    str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.", rich_help_panel=UNUSUAL)
+Image = Annotated[
+    str | None, Option("--image", metavar="COLUMN", help="The column or array that holds the images.")
 ]
+Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
 DayFirst = Annotated[
     bool | None,
-    Option(
-        "--day-first/--month-first", help="How to read dates such as 01/02/2024.", rich_help_panel=UNUSUAL
-    ),
+    Option("--day-first/--month-first", help="How to read dates such as 01/02/2024."),
 ]
 Spellings = Annotated[
     SpellingChoice | None,
-    Option("--spellings", help="Whether labels such as a and A are one class.", rich_help_panel=UNUSUAL),
+    Option("--spellings", help="Whether labels such as a and A are one class."),
 ]
 ManyClasses = Annotated[
     bool,
-    Option("--many-classes", help="Accept labels that look like amounts or names.", rich_help_panel=UNUSUAL),
+    Option("--many-classes", help="Accept labels that look like amounts or names."),
 ]

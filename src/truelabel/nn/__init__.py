@@ -5,6 +5,7 @@ is P(given label j | true class i).
 """
 
 from importlib.util import find_spec
+from typing import Any
 
 if find_spec("torch") is None:
     raise ModuleNotFoundError(
@@ -40,6 +41,7 @@ __all__ = [
     "ForwardLoss",
     "GCELoss",
     "Loss",
+    "NeuralClassifier",
     "Recipe",
     "RobVolMinNetLoss",
     "Runtime",
@@ -56,3 +58,11 @@ __all__ = [
     "train",
     "train_method",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "NeuralClassifier":  # It loads on first use, because the rest needs no scikit-learn.
+        raise AttributeError(f"module 'truelabel.nn' has no attribute {name!r}")
+    from truelabel.nn.estimator.classifier import NeuralClassifier
+
+    return NeuralClassifier

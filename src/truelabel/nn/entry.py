@@ -171,8 +171,7 @@ class Plan:
                 first = yield from _estimator(builder, recipe, task, n_classes).steps(task, seed, runtime)
                 matrix = first.transition
             torch.default_generator.manual_seed(seed)  # `finish` puts the generator back.
-            n_outputs = 1 if method.raw_scores and n_classes == 2 else n_classes
-            network = build_network(builder, task.rows.input_shape, n_outputs)
+            network = build_network(builder, task.rows.input_shape, method.n_outputs(n_classes))
 
         loss = _make_loss(method, task, n_classes, matrix, self.options)
         result = yield from Trainer(network, loss, task, recipe, runtime, seed, early_scores).steps()
@@ -197,4 +196,7 @@ def _make_loss(method: Method, task: Task, n_classes: int, matrix: Any, options:
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:FEATURE_SAMPLE])
         facts["X"] = task.rows[rows]
     facts["labels"] = task.labels[rows]
-    return as_loss(method.loss(**{name: facts[name] for name in method.takes}, **options))
+    try:
+        return as_loss(method.loss(**{name: facts[name] for name in method.takes}, **options))
+    except TypeError as error:
+        raise ValueError(f"The loss could not be made with the options {options}: {error}.") from error

@@ -50,6 +50,10 @@ class Method:
     estimates_matrix: bool = False  # It needs no first stage if it is not told the matrix.
     fine_tune: Callable[[Recipe, int], Recipe] | None = None  # From cross entropy's recipe to its own.
 
+    def n_outputs(self, n_classes: int) -> int:
+        """Return the number of outputs that the network needs."""
+        return 1 if self.raw_scores and n_classes == 2 else n_classes
+
 
 def _dmi_recipe(recipe: Recipe, n_classes: int) -> Recipe:
     batch_size = max(recipe.batch_size, 256, 10 * n_classes)

@@ -4,5 +4,6 @@ from truelabel.workflow.auditing import audit
 from truelabel.workflow.demonstration import demo
 from truelabel.workflow.fitting import fit
 from truelabel.workflow.predicting import predict
+from truelabel.workflow.training import train
 
-__all__ = ["audit", "demo", "fit", "predict"]
+__all__ = ["audit", "demo", "fit", "predict", "train"]

@@ -37,6 +37,8 @@ def predict(
     id: str | None = None,
     sheet: str | None = None,
     day_first: bool | None = None,
+    image: str | None = None,
+    network: str | None = None,
     progress: Progress = silent,
 ) -> Predictions:
     """Predict the true class of each row of a file, with the probability of each class.
@@ -44,13 +46,17 @@ def predict(
     Parameters
     ----------
     run : str or Path
-        A folder that `fit` wrote, or the model file in it.
+        A folder that `fit` or `train` wrote, or the model file in it.
     data : str or Path
         A file with the columns that the model uses, in any order and among any others.
     out : str or Path
         A .csv, .tsv, .parquet or .jsonl file. Only earlier predictions are written over.
     id : str, optional
         A column that names each row, to copy to the predictions.
+    image : str, optional
+        As in `train`. A model of images takes a folder, arrays or Parquet as `data`.
+    network : str, optional
+        The "module:callable" of a network of your own. The model file names it, but never runs it.
     sheet, day_first, progress
         As in `fit`. Dates that read both ways are otherwise read as they were at `fit`.
     """
@@ -59,26 +65,52 @@ def predict(
     _check_output(out, [data, model_path])
     progress(f"Reading {Path(data).name}")
     model = load_model(model_path)
-    table = read_table(data, list(model.columns_.kinds), sheet=sheet)
-    ids = {} if id is None else {"id": read_ids(table, table.find(id))}
+    if network is not None:
+        if not hasattr(model, "use_network"):
+            raise ValueError(
+                "--network is for a model that `truelabel train` made with a network of your own."
+            )
+        model.use_network(network)
+    if model.columns_ is None:
+        X, rows, notices = _read_images(Path(data), model, id, image)
+    else:
+        fitted = read_summary(model_path.parent).get("conventions", {})
+        day_first = fitted.get("day_first") if day_first is None else day_first
+        X, rows, notices = _read_rows(data, model, id, sheet, Conventions(fitted.get("decimal"), day_first))
 
-    fitted = read_summary(model_path.parent).get("conventions", {})
-    conventions = Conventions(
-        fitted.get("decimal"), fitted.get("day_first") if day_first is None else day_first
-    )
-    columns = _model_columns(table, model, conventions)
-
-    progress(f"Predicting {counted(len(table), 'row')}")
-    probabilities = model.predict_proba(columns.frame)
-    rows = pd.DataFrame(
-        {"row": np.arange(len(table)), **ids, "predicted": model.classes_[probabilities.argmax(1)]}
-    )
+    progress(f"Predicting {counted(len(rows), 'row')}")
+    probabilities = model.predict_proba(X)[rows["row"]]
+    rows["predicted"] = model.classes_[probabilities.argmax(1)]
     names = [f"{PROBABILITY}{name}" for name in model.classes_]
     rows = pd.concat([rows, pd.DataFrame(probabilities, columns=names)], axis="columns")
     progress("Writing the predictions")
     out.parent.mkdir(parents=True, exist_ok=True)
     write_table(rows, out)
-    return Predictions(out, rows, table.notices + columns.notices)
+    return Predictions(out, rows, notices)
+
+
+def _read_rows(
+    data: str | Path, model: Any, id: str | None, sheet: str | None, conventions: Conventions
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Return what the model reads, the `row` and any `id` of each row to predict, and notices."""
+    table = read_table(data, list(model.columns_.kinds), sheet=sheet)
+    ids = {} if id is None else {"id": read_ids(table, table.find(id))}
+    columns = read_as(table, model.columns_.kinds, conventions)
+    return columns.frame, pd.DataFrame({"row": np.arange(len(table)), **ids}), table.notices + columns.notices
+
+
+def _read_images(
+    data: Path, model: Any, id: str | None, image: str | None
+) -> tuple[Any, pd.DataFrame, list[str]]:
+    """Do as `_read_rows` for a model of images. Those that cannot be read get no prediction."""
+    from truelabel.workflow.image_data import load_images
+
+    channels, height, width = model.networks_.input_shape
+    found = load_images(data, labelled=False, image=image, id=id, size=(height, width))
+    ids = {} if found.ids is None else {"id": found.ids}
+    rows = pd.DataFrame({"row": np.arange(len(found.pixels)), **ids}).drop(found.unreadable)
+    pixels = found.pixels if channels == 3 else found.pixels[:].mean(axis=3).round().astype(np.uint8)
+    return pixels, rows.reset_index(drop=True), found.notices()
 
 
 def _find_model(run: Path) -> Path:
@@ -92,9 +124,8 @@ def _find_model(run: Path) -> Path:
     return run / MODEL
 
 
-def _model_columns(table: Table, model: Any, conventions: Conventions) -> Columns:
-    """Read each column that the model uses as the kind, and under the name, that it had at fit."""
-    kinds = model.columns_.kinds
+def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> Columns:
+    """Read each column that a model uses as the kind, and under the name, that it had at fit."""
     found = dict(zip(kinds, table.match(list(kinds)), strict=True))
     if missing := [name for name in kinds if found[name] is None]:
         raise ValueError(

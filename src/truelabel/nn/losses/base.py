@@ -110,5 +110,5 @@ def plain(values: Tensor | ArrayLike) -> ArrayLike:
 def check_not_negative(**settings: float) -> None:
     """Refuse a setting that is negative or not a number."""
     for name, value in settings.items():
-        if not value >= 0:
-            raise ValueError(f"{name} must be 0 or more, not {value}.")
+        if isinstance(value, str) or not value >= 0:
+            raise ValueError(f"{name} must be a number, 0 or more, not {value!r}.")

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
+
+import numpy as np
 
 WARM_UP = 0.1  # The share of a one-cycle schedule in which the rate rises.
 _CHOICES = {
@@ -76,14 +78,18 @@ class Recipe:
             if getattr(self, name) not in choices:
                 allowed = ", ".join(map(repr, choices))
                 raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
+        for name in ("flip", "average"):
+            if getattr(self, name) not in (True, False):
+                raise ValueError(f"{name} must be true or false, not {getattr(self, name)!r}.")
         for name in ("epochs", "batch_size"):
             if not isinstance(getattr(self, name), Integral) or getattr(self, name) < 1:
                 raise ValueError(f"{name} must be a whole number above 0, not {getattr(self, name)!r}.")
         for name in ("learning_rate", "loss_learning_rate", "weight_decay", "momentum"):
-            if not getattr(self, name) >= 0:
-                raise ValueError(f"{name} must be 0 or more, not {getattr(self, name)}.")
+            if not (isinstance(getattr(self, name), Real) and getattr(self, name) >= 0):
+                raise ValueError(f"{name} must be a number, 0 or more, not {getattr(self, name)!r}.")
+        object.__setattr__(self, "milestones", tuple(np.ravel(self.milestones).tolist()))
         for name, shares in {"validation": [self.validation], "milestones": self.milestones}.items():
-            if not all(0 <= share < 1 for share in shares):
+            if not all(isinstance(share, Real) and 0 <= float(share) < 1 for share in shares):
                 raise ValueError(
                     f"{name} must be given as shares from 0 to below 1, not {getattr(self, name)}."
                 )

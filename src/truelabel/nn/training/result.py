@@ -77,16 +77,21 @@ class Trained:
 
     def scores(self, X: Any, workers: int = 0) -> np.ndarray:
         """Return one score a class for each row of `X`, of shape (n_samples, n_classes)."""
-        rows, device = Rows(X), next(self.network.parameters()).device
+        rows = Rows(X)
         check_like(rows, self.input_shape)
-        view = View(rows.input_shape[0]).to(device) if rows.images else None
-        # In float32, so that a row's scores depend neither on the device nor on the rows beside it.
-        scorer = Scorer(self.network, self.loss, view, Devices(device, together=False), bfloat16=False)
-        return scorer(Feed(rows, device, workers), mirror=mirrors(self.recipe)).cpu().numpy()
+        return score_rows(self.network, self.loss, rows, mirrors(self.recipe), workers)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the number of each row's predicted true class."""
         return self.scores(X).argmax(axis=1)
+
+
+def score_rows(network: nn.Module, loss: Loss, rows: Rows, mirror: bool, workers: int = 0) -> np.ndarray:
+    """Score rows in this process alone, and in float32, so that the device hardly changes the result."""
+    device = next(network.parameters()).device
+    view = View(rows.input_shape[0]).to(device) if rows.images else None
+    scorer = Scorer(network, loss, view, Devices(device, together=False), bfloat16=False)
+    return scorer(Feed(rows, device, workers), mirror=mirror).cpu().numpy()
 
 
 def mirrors(recipe: Recipe) -> bool:

@@ -1,5 +1,6 @@
 """What a run trains on: the rows, their labels and weights, and which of them are held out."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,12 @@ class Task:
             rows = Rows(test[0])
             check_like(rows, self.rows.input_shape)
             self.test = rows, _codes(test[1], len(rows), "The test labels")
+
+    def within(self, used: np.ndarray, validation: np.ndarray) -> "Task":
+        """Return the task on only the rows marked in `used`, holding out those marked in `validation`."""
+        part = copy(self)
+        part.used, part.validation = self.used & used, validation
+        return part
 
     def split(self, share: float, seed: int) -> tuple[torch.Tensor, torch.Tensor]:
         """Return the positions of the training rows and of the validation rows."""

@@ -1,0 +1,182 @@
+"""Images of one size, with any labels: from a folder, from arrays, or from Parquet with image bytes."""
+
+import math
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from PIL import Image
+from pyarrow.parquet import read_schema
+
+from truelabel.files import images as files
+from truelabel.files.images import Size, Source
+from truelabel.files.reading import PARQUET, read_table
+from truelabel.files.table import Table, counted, listed
+from truelabel.workflow.dataset import read_ids
+
+DEFAULT_SIDE = 64  # Larger images are scaled down to about this many pixels squared.
+MAX_HELD_BYTES = 4 << 30  # More pixels than this are decoded batch by batch.
+
+
+@dataclass
+class Images:
+    """Images as uint8 of shape (n, height, width, 3). An unreadable one keeps its row, with no label."""
+
+    path: Path
+    pixels: Any
+    labels: Any  # A Series of text, or None
+    ids: pd.Series | None = None
+    groups: pd.Series | None = None
+    unreadable: list[int] = field(default_factory=list)
+
+    def notices(self) -> list[str]:
+        """Return what the user should know about how the images were read."""
+        if not self.unreadable:
+            return []
+        names = [f"row {row}" if self.ids is None else self.ids[row] for row in self.unreadable]
+        return [
+            f"Skipped {counted(len(names), 'image')} of {self.path.name} that cannot be read: {listed(names)}."
+        ]
+
+
+def holds_images(path: Path, image: str | None) -> bool:
+    """Tell whether a path is a folder, arrays, or a Parquet file with a column of images."""
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file or folder {path}.")
+    if path.is_dir() or path.suffix.lower() == ".npz" or image is not None:
+        return True
+    try:
+        return path.suffix.lower() in PARQUET and bool(_byte_columns(read_schema(path)))
+    except pa.ArrowException:
+        return False  # The table reader explains.
+
+
+def load_images(
+    path: Path,
+    *,
+    label: str | None = None,
+    labelled: bool = True,
+    image: str | None = None,
+    id: str | None = None,
+    group: str | None = None,
+    size: Size | None = None,
+) -> Images:
+    """Read images at `size`, or at their usual size. See `truelabel.workflow.train` for the arguments."""
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file or folder {path}.")
+    if path.is_dir():
+        if any(name is not None for name in (label, image, id, group)):
+            raise ValueError(
+                f"{path} is a folder, in which each subfolder is a class. Leave out --label, --image, --id and --group."
+            )
+        folder = files.list_images(path)
+        labels, ids = (
+            pd.Series(folder.labels, name="folder", dtype="str"),
+            pd.Series(folder.names, name="path"),
+        )
+        return _decoded(Images(path, None, labels.where(pd.notna(folder.labels)), ids), folder.paths, size)
+    if path.suffix.lower() == ".npz":
+        table, stack = _read_arrays(path, image)
+        if labelled and label is None and len(table.names) == 1:
+            label = table.names[0]
+    else:
+        table, stack = read_table(path), None
+    if labelled and label is None:
+        choices = listed([name for name in table.names if table.is_plain(name)]) or "none"
+        raise ValueError(f"Name the labels of {path.name} with --label. The choices are {choices}.")
+    labels, groups = (None if name is None else table.text(table.find(name)) for name in (label, group))
+    found = Images(path, None, labels, None if id is None else read_ids(table, table.find(id)), groups)
+    if stack is None:
+        return _decoded(found, _image_bytes(table, image), size)
+    found.pixels = _resized(stack, size or _scaled(stack.shape[1:3]))
+    return found
+
+
+def _scaled(size: Sequence[int]) -> Size:
+    scale = min(1.0, DEFAULT_SIDE / math.sqrt(size[0] * size[1]))
+    return max(2, round(scale * size[0])), max(2, round(scale * size[1]))
+
+
+def _decoded(found: Images, sources: Sequence[Source], size: Size | None) -> Images:
+    size = size or _scaled(files.usual_size(sources) or (DEFAULT_SIDE, DEFAULT_SIDE))
+    if len(sources) * math.prod(size) * 3 <= MAX_HELD_BYTES:
+        found.pixels, found.unreadable = files.decode_all(sources, size)
+    else:
+        found.unreadable = files.decode_all(sources, (2, 2))[1]  # Better now than hours into the training.
+        skipped = set(found.unreadable)
+        found.pixels = files.LazyImages(
+            [None if row in skipped else s for row, s in enumerate(sources)], size
+        )
+    if len(found.unreadable) == len(sources):
+        raise ValueError(
+            f"No image of {found.path} can be read. They must be JPEG, PNG, WebP, BMP, GIF or TIFF."
+        )
+    if found.labels is not None:
+        found.labels.iloc[found.unreadable] = None
+    return found
+
+
+def _byte_columns(schema: pa.Schema) -> list[str]:
+    """Name the columns of bytes, or of records with a field `bytes`, as Hugging Face data sets have."""
+    return [
+        column.name
+        for column in schema
+        if str(column.type) in ("binary", "large_binary", "binary_view")
+        or (pa.types.is_struct(column.type) and column.type.get_field_index("bytes") >= 0)
+    ]
+
+
+def _image_bytes(table: Table, image: str | None) -> list[Source]:
+    choices = _byte_columns(table.cells.schema)
+    name = table.find(image) if image is not None else choices[0] if len(choices) == 1 else None
+    if name is None or name not in choices:
+        advice = (
+            f"Name one of {listed(choices)} with --image." if choices else "Use a Parquet file that has one."
+        )
+        raise ValueError(f"It is not clear which column of {table.path.name} holds image bytes. {advice}")
+    column = table.cells[name]
+    return (pc.struct_field(column, "bytes") if pa.types.is_struct(column.type) else column).to_pylist()
+
+
+def _read_arrays(path: Path, image: str | None) -> tuple[Table, np.ndarray]:
+    """Return the images of a .npz file, and its arrays of one value an image as a table."""
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path.name} is not a .npz file of plain numbers and text: {error}") from error
+    choices = [name for name, array in arrays.items() if array.ndim in (3, 4) and array.size]
+    if image not in choices and (image is not None or len(choices) != 1):
+        advice = (
+            f"Name one of {listed(choices)} with --image." if choices else "Save a table as CSV or Parquet."
+        )
+        raise ValueError(f"{path.name} needs one array of shape (n, height, width[, channels]). {advice}")
+    stack = arrays[image or choices[0]]
+    columns = {name: a.ravel() for name, a in arrays.items() if a.shape in ((len(stack),), (len(stack), 1))}
+    return Table(path, pa.table(columns)), _as_bytes(stack, path)
+
+
+def _as_bytes(stack: np.ndarray, path: Path) -> np.ndarray:
+    stack = stack[..., None] if stack.ndim == 3 else stack
+    stack = stack.transpose(0, 2, 3, 1) if stack.shape[1] <= 4 < stack.shape[3] else stack
+    if stack.shape[3] > 4 or stack.dtype.kind not in "biuf" or not 0 <= stack.min() <= stack.max() <= 255:
+        raise ValueError(
+            f"The images of {path.name} must have 1 to 4 channels, with values from 0 to 255 or from 0 to 1. "
+            "Save them as they were before any standardising."
+        )
+    if stack.dtype == np.uint8:
+        return stack
+    return np.rint(stack * np.float32(255 if stack.max() <= 1 else 1)).astype(np.uint8)
+
+
+def _resized(stack: np.ndarray, size: Size) -> np.ndarray:
+    if stack.shape[1:] == (*size, 3):
+        return stack
+    plain = stack[..., 0] if stack.shape[3] == 1 else stack
+    return np.stack([files.pixels(files.on_white(Image.fromarray(image)), size) for image in plain])

@@ -1,0 +1,129 @@
+import json
+import pickle
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import sparse
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from truelabel import NeuralClassifier, nn
+from truelabel.nn.estimator import classifier
+from truelabel.noise.head_objective import Objective, Parameters
+from truelabel.workflow.archive import load_model, save_model
+
+
+def f1_of_wrong(model, data):
+    called, wrong = model.audit_.rows["verdict"].to_numpy() == "wrong", data.y != data.true
+    return 2 * (called & wrong).sum() / (called.sum() + wrong.sum())
+
+
+@pytest.mark.parametrize("method", ["auto", "robvolminnet", "cwd", "ce", "squared", "sr"])
+def test_the_flips_and_their_matrix_are_found_without_the_bias_of_the_loss(method, blobs):
+    model = NeuralClassifier(method, epochs=4).fit(blobs.X, blobs.y)
+    assert f1_of_wrong(model, blobs) > 0.97
+    assert model.score(blobs.X, blobs.true) > 0.98
+    np.testing.assert_allclose(model.noise_matrix_, blobs.matrix, atol=0.05)
+
+
+def test_a_network_that_memorises_still_finds_a_duplicated_wrong_row():
+    rng = np.random.default_rng(0)
+    true = np.arange(300) % 2
+    X, y = np.hstack([4 * true[:, None] + rng.normal(size=(300, 8)), rng.normal(size=(300, 20))]), true.copy()
+    X[:6], y[:6] = X[0], 1
+    model = NeuralClassifier("ce", recipe={"keep": "last"}, epochs=20).fit(X, y)
+    assert (model.audit_.rows["verdict"][:6] == "wrong").all()
+
+
+def test_a_frame_is_taken_as_it_is_and_rows_without_a_label_are_predicted(blobs):
+    frame = pd.DataFrame(blobs.X[:, 1:], columns=list("abcd"), index=range(5, 1505))
+    frame["kind"] = np.where(blobs.true == 0, "first", "other")
+    frame.iloc[::7, 3] = np.nan
+    names = np.array(["x", "y", "z"], dtype=object)
+    labels = np.where(np.arange(1500) < 100, None, names[blobs.y])
+    model = NeuralClassifier("volminnet", epochs=3).fit(frame, labels)
+    rows = model.audit_.rows.loc[:104]
+    assert (rows["verdict"] == "unlabelled").all()
+    assert (rows["suggested"] == names[blobs.true[:100]]).mean() > 0.95
+    assert (model.predict(frame.iloc[:, ::-1]) == names[blobs.true]).mean() > 0.95
+
+
+def test_a_wide_sparse_matrix_is_learned(blobs):
+    X = sparse.hstack([sparse.random(1500, 300, 0.01, random_state=0), 3 * blobs.X], format="csr")
+    assert NeuralClassifier("gce", epochs=2).fit(X, blobs.y).score(X, blobs.true) > 0.85
+
+
+def test_many_images_are_audited_from_an_early_epoch_of_the_network_that_is_tested(pictures, monkeypatch):
+    monkeypatch.setattr(classifier, "EARLY_FROM", 100)
+    model = NeuralClassifier("robvolminnet", network="wide-mlp", epochs=4, recipe={"batch_size": 16})
+    model.fit(pictures.X, pictures.y, test=(pictures.X, pictures.y))
+    assert len(model.networks_.weights) == 1
+    assert f1_of_wrong(model, pictures) > 0.95
+    assert model.score(pictures.X, pictures.y) == pytest.approx(model.evaluation_["best"], abs=0.01)
+
+
+def test_saving_and_pickling_change_no_prediction(blobs, tmp_path):
+    model = NeuralClassifier("cwd", epochs=2, noise_matrix=[[0.7, 0.3], [0.15, 0.85]]).fit(
+        blobs.X, blobs.y > 0
+    )
+    save_model(model, tmp_path / "model")
+    for copy in (load_model(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict_proba(blobs.X), model.predict_proba(blobs.X))
+
+
+def test_a_model_file_never_imports_the_network_that_it_names(blobs, tmp_path, monkeypatch):
+    (tmp_path / "my_net.py").write_text(
+        "import torch\ndef make(shape, n): return torch.nn.Linear(shape[0], n)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    model = NeuralClassifier("ce", network="my_net:make", epochs=1).fit(blobs.X, blobs.y)
+    save_model(model, tmp_path / "model")
+    assert "my_net:make" in json.dumps(json.loads(zipfile.ZipFile(tmp_path / "model").read("model.json")))
+    del sys.modules["my_net"]
+    loaded = load_model(tmp_path / "model")
+    with pytest.raises(ValueError, match="--network my_net:make"):
+        loaded.predict(blobs.X)
+    assert "my_net" not in sys.modules
+    with pytest.raises(ValueError, match="do not fit"):
+        loaded.use_network("mlp")
+    np.testing.assert_array_equal(loaded.use_network("my_net:make").predict(blobs.X), model.predict(blobs.X))
+
+
+def test_the_heads_objective_and_gradient_agree_with_volminnet():
+    rng = np.random.default_rng(0)
+    y, weight = rng.integers(4, size=50), rng.uniform(0.5, 2, 50)
+    loss = nn.VolMinNetLoss(4, volume=0).double()
+    loss.layer.weight.data += torch.tensor(rng.normal(size=(4, 4)))
+    transition = loss.transition().numpy()
+    rates = 1 - transition.diagonal()
+    destinations = (transition - np.diag(1 - rates)) / rates[:, None]
+    head = Objective(list(rng.normal(size=(2, 4, 50)).astype("f4")), y, weight, destinations[:, y], None)
+    weights, bias = (torch.tensor(rng.normal(size=size), requires_grad=True) for size in (2, 4))
+    value, gradient = head.likelihood(Parameters(weights.detach().numpy(), bias.detach().numpy(), rates, 0.0))
+
+    logits = (weights @ torch.tensor(head.terms).double()).reshape(4, 50).T + bias
+    total = 50 * loss(logits, torch.tensor(y), torch.tensor(weight))
+    total.backward()
+    # Raising the log-odds of a class's rate by 1 raises the log of each of its sigmoids by 1.
+    by_odds = (loss.layer.weight.grad / (1 - loss.layer.weight.detach().sigmoid())).sum(1)
+    assert value == pytest.approx(total.item(), rel=1e-5)
+    for ours, theirs in zip(gradient, (weights.grad, bias.grad, by_odds), strict=False):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+NOT_BY_DESIGN = {
+    "check_sample_weight_equivalence_on_dense_data": "copies of a row change the batches",
+    "check_sample_weight_equivalence_on_sparse_data": "copies of a row change the batches",
+    "check_methods_subset_invariance": "float32 sums differ by 1e-7 between batch sizes",
+}
+
+
+@parametrize_with_checks(
+    [NeuralClassifier("ce", network="mlp", epochs=3, recipe={"learning_rate": 0.1})],
+    expected_failed_checks=lambda _: NOT_BY_DESIGN,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)

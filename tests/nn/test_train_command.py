@@ -1,0 +1,163 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from truelabel import workflow
+from truelabel.cli.commands import app
+from truelabel.workflow import image_data, training
+
+NAMES = np.array(["blue", "green", "red"])[::-1]
+QUICK = "--method robvolminnet --network wide-mlp --epochs 3 --set batch_size=16 --workers 0"
+
+
+def truelabel(line):
+    result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    return result.exit_code, result.output
+
+
+def summary(folder="run"):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def png(image):
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG")
+    return file.getvalue()
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_data(tmp_path, monkeypatch, blobs, pictures):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(blobs.X[:400], columns=list("abcde"))
+    frame.assign(kind=NAMES[blobs.y[:400]]).to_csv("noisy.csv", index=False)
+    frame.assign(kind=NAMES[blobs.true[:400]]).to_csv("clean.csv", index=False)
+    np.savez("images.npz", x=pictures.X, y=NAMES[pictures.y])
+
+
+@pytest.fixture
+def photos(pictures):
+    for row, (image, label) in enumerate(zip(pictures.X, NAMES[pictures.y], strict=True)):
+        Path("photos", label).mkdir(parents=True, exist_ok=True)
+        Path("photos", label, f"{row}.png").write_bytes(png(image))
+    Path("photos/red/broken.jpg").write_bytes(b"half an image")
+
+
+def test_a_table_gives_the_usual_files_and_a_model_that_predicts(blobs):
+    assert truelabel("train noisy.csv --label kind --method cwd --epochs 4 --out run")[0] == 0
+    files = {path.name for path in Path("run").iterdir() if path.suffix != ".lock"}
+    assert files == {"labels.csv", "noise_matrix.csv", "summary.json", "report.html", "model.truelabel"}
+    wrong = pd.read_csv("run/labels.csv").query("verdict == 'wrong'")["row"]
+    assert len(set(wrong) ^ set(np.flatnonzero((blobs.y != blobs.true)[:400]))) < 8
+    assert truelabel("predict run clean.csv --out p.csv")[0] == 0
+    assert (pd.read_csv("p.csv")["predicted"] == NAMES[blobs.true[:400]]).mean() > 0.97
+
+    told = "train noisy.csv --label kind --method forward --epochs 1 --noise-matrix run/noise_matrix.csv --out told"
+    assert truelabel(told)[0] == 0
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(f"{run}/noise_matrix.csv") for run in ("run", "told")), atol=1e-3
+    )
+
+
+def test_an_experiment_reports_each_seed_with_its_configuration_and_hash():
+    line = (
+        "train clean.csv --label kind --test clean.csv --noise outliers:0.3,0.2 --seeds 2 --seed 5 --epochs 4"
+    )
+    status, output = truelabel(f"{line} --out run")
+    facts = summary()
+    assert (status, [run["seed"] for run in facts["test"]["runs"]]) == (0, [5, 6])
+    assert min(facts["test"]["best"]["mean"], facts["test"]["last"]["mean"]) > 0.95
+    assert facts["training"]["recipe"]["epochs"] == 4
+    assert facts["training"]["sha256"] == facts["test"]["sha256"]
+    assert facts["planted"]["called_wrong"] > 0.9 * facts["planted"]["rows"] > 80
+    assert "seed 6: " in output
+    assert "were planted" in output
+
+
+def test_a_folder_of_images_is_audited_and_predicted_without_its_broken_file(photos, pictures):
+    status, output = truelabel(f"train photos --out run {QUICK}")
+    assert (status, "red/broken.jpg" in output) == (0, True)
+    wrong = pd.read_csv("run/labels.csv").query("verdict == 'wrong'")["id"]
+    assert {int(Path(name).stem) for name in wrong} == set(np.flatnonzero(pictures.y != pictures.true))
+    assert truelabel("predict run photos --out p.csv")[0] == 0
+    found = pd.read_csv("p.csv")
+    assert list(found["predicted"]) == [NAMES[pictures.true[int(Path(name).stem)]] for name in found["id"]]
+
+
+def test_arrays_and_parquet_give_the_same_audit_however_they_are_laid_out(pictures):
+    np.savez("floats.npz", x=pictures.X.transpose(0, 3, 1, 2) / 255, y=NAMES[pictures.y, None])
+    records = [{"bytes": png(image), "path": None} for image in pictures.X]
+    pd.DataFrame({"image": records, "kind": NAMES[pictures.y]}).to_parquet("images.parquet")
+    audits = []
+    for data in ("images.npz", "floats.npz", "images.parquet --label kind"):
+        assert truelabel(f"train {data} --out run {QUICK} --epochs 1")[0] == 0
+        audits.append(Path("run/labels.csv").read_text())
+    assert audits[0] == audits[1] == audits[2]
+
+
+@pytest.mark.slow
+def test_images_too_many_for_memory_stream_through_workers(photos, monkeypatch):
+    monkeypatch.setattr(image_data, "MAX_HELD_BYTES", 0)
+    assert truelabel(f"train photos --test images.npz --out run {QUICK} --epochs 2 --workers 2")[0] == 0
+    assert summary()["test"]["last"]["mean"] > 0.75
+
+
+def test_a_network_and_loss_of_ones_own_come_from_the_current_folder(monkeypatch):
+    monkeypatch.syspath_prepend("nowhere")  # So that the command's change to the path is undone.
+    Path("mine.py").write_text(
+        "from torch import nn\nnet = lambda shape, k: nn.Linear(shape[0], k)\nloss = lambda k: nn.MultiMarginLoss()"
+    )
+    assert (
+        truelabel("train noisy.csv --label kind --method mine:loss --network mine:net --epochs 2 --out run")[
+            0
+        ]
+        == 0
+    )
+    status, output = truelabel("predict run clean.csv --out p.csv")
+    assert (status, "--network mine:net" in output) == (1, True)
+    assert truelabel("predict run clean.csv --out p.csv --network mine:net")[0] == 0
+
+
+def test_an_interrupted_command_does_not_train_finished_networks_again(monkeypatch):
+    epochs = []
+
+    def progress(step):
+        if "epoch" in step:
+            epochs.append(step)
+            if len(epochs) == 5:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "PROGRESS_SECONDS", 0)
+    options = {"label": "kind", "out": "run", "recipe": {"epochs": 2}, "progress": progress}
+    with pytest.raises(KeyboardInterrupt):
+        workflow.train("noisy.csv", **options)
+    workflow.train("noisy.csv", **options)
+    assert len(epochs) == 5 + 2
+    assert not Path("run", training.CHECKPOINTS).exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("noisy.csv", "--label"),
+        ("missing", "no file or folder"),
+        ("images.npz --method volmin", "Choose from auto, robvolminnet"),
+        ("images.npz --noise symmetric", "symmetric:RATE"),
+        ("images.npz --noise symmetric:40", "0.2"),
+        ("images.npz --seeds 3", "need --test"),
+        ("images.npz --test clean.csv", "both be tables, or both images"),
+        ("images.npz --set speed=3", "no setting 'speed'"),
+        ("images.npz --set learning_rate=fast", "must be a number"),
+        ("images.npz --method gce --loss-option exponent=high", "exponent"),
+        ("images.npz --set flip=perhaps", "true or false"),
+        ("noisy.csv --label kind --network resnet18", "takes images"),
+    ],
+)
+def test_a_mistake_gets_one_message(arguments, message):
+    status, output = truelabel(f"train {arguments} --out run")
+    assert (status, message in output) == (1, True), output
