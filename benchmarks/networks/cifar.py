@@ -9,81 +9,21 @@ import argparse
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
-from functools import cache
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 
 from benchmarks.common import OUT, Store, markdown
-from benchmarks.data import load_images, load_labels
-from benchmarks.networks.grids import FULL_SIZE, GRIDS, RECIPES, Cell, Grid, in_order
+from benchmarks.networks.cells import start
+from benchmarks.networks.grids import FULL_SIZE, GRIDS, Grid, in_order
 from truelabel import nn
-from truelabel.nn.entry import Plan
-from truelabel.nn.planting import plant_noise, planted_matrix
-from truelabel.nn.training.task import Task
 from truelabel.nn.training.together import finish_together
 from truelabel.nn.training.trainer import Steps
 
-FOLDS = 5  # Of CIFAR-binary, where the seed also chooses the fold.
-SMALL_ROWS, SMALL_EPOCHS = 8000, 12
 LINEAR = ("lics", "musgd", "ule")
-Split = tuple[np.ndarray, np.ndarray]
-
-
-@cache
-def load_split(folder: str, name: str, split: str) -> Split:
-    """Return images and their original labels."""
-    return load_images(folder, name, split), load_labels(folder, name, split)
-
-
-def load_binary(folder: str) -> Split:
-    """Return all 12,000 airplanes (1) and automobiles (0)."""
-    X, y = map(
-        np.concatenate, zip(*(load_split(folder, "cifar10", s) for s in ("train", "test")), strict=True)
-    )
-    return X[y < 2], 1 - y[y < 2]
-
-
-def binary_fold(n_rows: int, seed: int) -> np.ndarray:
-    """Mark the test rows of one of the five folds."""
-    return np.random.default_rng(seed // FOLDS).permutation(n_rows) % FOLDS == seed % FOLDS
-
-
-def load_cell(folder: str, cell: Cell, seed: int) -> tuple[Split, Split]:
-    """Return a cell's training data, with noisy labels, and its clean test data."""
-    if cell.data == "cifar-binary":
-        X, y = load_binary(folder)
-        held = binary_fold(len(y), seed)
-        (X, y), test = (X[~held], y[~held]), (X[held], y[held])
-    else:
-        name, rows = ("cifar10", SMALL_ROWS) if cell.data == "cifar10-small" else (cell.data, None)
-        X, y = (part[:rows] for part in load_split(folder, name, "train"))
-        test = load_split(folder, name, "test")
-    if cell.noise == "worst":
-        return (X, load_labels(folder, cell.data, "train", cell.noise)), test
-    return (X, plant_noise(cell.noise, X, y, y.max() + 1, seed)), test
-
-
-def start(folder: str, grid: Grid, cell: Cell, seed: int, runtime: nn.Runtime, epochs: int | None) -> Steps:
-    """Return the run of a cell."""
-    (X, y), test = load_cell(folder, cell, seed)
-    recipe = own = nn.recipe_for(cell.method, X)
-    if cell.recipe != "auto":
-        recipe = replace(RECIPES[cell.recipe], clip=own.clip)
-    if cell.recipe == "cycle":
-        auto = nn.recipe_for("auto", X)
-        recipe = replace(recipe, batch_size=auto.batch_size, learning_rate=auto.learning_rate)
-    recipe = replace(
-        recipe, epochs=epochs or (SMALL_EPOCHS if cell.data == "cifar10-small" else recipe.epochs)
-    )
-    told = cell.data == "cifar-binary" and "noise_matrix" in nn.METHODS[cell.method].takes
-    matrix = planted_matrix(cell.noise, 2) if told else None
-    plan = Plan(cell.method, cell.network, recipe, matrix, grid.options.get(cell.method))
-    return plan.steps(Task(X, y, test=test), seed, runtime)
 
 
 def run(args: argparse.Namespace, store: Store) -> None:
