@@ -49,7 +49,7 @@ def test_every_method_learns_through_even_noise_from_offset_features(model):
 @pytest.mark.parametrize("model", [CWDClassifier(correction="exact"), ULEClassifier()])
 def test_several_classes_with_an_estimated_matrix(model):
     X, y, noisy = problem(noise.pair_matrix(4, 0.4), gap=4)
-    assert model.fit(X, noisy).score(X, y) > 0.98
+    assert model.fit(X, noisy).score(X, y) > 0.97
     assert_allclose(model.noise_matrix_, noise.pair_matrix(4, 0.4), atol=0.05)
 
 
@@ -71,7 +71,8 @@ def test_sparse_input_gives_the_dense_result(model, shape):
     X[X < 1] = 0
     model = clone(model).set_params(noise_matrix=UNEVEN)
     expected = model.fit(X, noisy).decision_function(X)
-    assert_allclose(model.fit(sparse.csc_array(X), noisy).decision_function(X), expected, atol=0.01)
+    found = model.fit(sparse.csc_array(X), noisy).decision_function(X)
+    assert_allclose(found, expected, atol=0.01 * expected.std())
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -111,20 +111,24 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
             self._solve_iteratively(rows, correction)
 
     def _solve_squares(self, squares: LeastSquares, correction: np.ndarray) -> None:
-        coefficients, intercepts, self.alpha_ = squares.solve(self.alpha, self.fit_intercept)
-        targets = self._targets(correction)
-        self.coef_, self.intercept_, self.n_iter_ = (coefficients @ targets).T, intercepts @ targets, 1
+        solution = squares.solve(self._targets(correction), self.alpha, self.fit_intercept, self.max_iter)
+        self.coef_, self.intercept_, self.alpha_, self.n_iter_ = solution
 
     def _solve_iteratively(self, rows: Rows, correction: np.ndarray) -> None:
         design = Design(rows.X, rows.weight, self.fit_intercept)
-        self.alpha_ = self.alpha or self._default_penalty(design)
         loss = (self._losses if len(self.classes_) == 2 else self._multiclass_losses)[self.loss]
-        weights, self.n_iter_ = self._descend(design, loss, self._targets(correction)[rows.codes])
+        targets = self._targets(correction)[rows.codes]
+        stretch = float(np.sqrt(design.share @ np.square(targets).sum(axis=1)))
+        self.alpha_ = self.alpha or self._default_penalty(
+            design, margins.curvature(loss) / 2 * max(stretch, 1)
+        )
+        weights, self.n_iter_ = self._descend(design, loss, targets)
         coefficients, self.intercept_ = design.split(weights)
         self.coef_ = coefficients.T
 
-    def _default_penalty(self, design: Design) -> float:
-        return default_penalty(design.variance, design.n_rows)
+    def _default_penalty(self, design: Design, factor: float) -> float:
+        """Return `factor` times the squared loss's penalty: less for a flatter loss, more for wider targets."""
+        return default_penalty(design.variance, design.n_rows) * factor
 
     def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
         return minimise(design, loss, targets, self.alpha_, self.max_iter)

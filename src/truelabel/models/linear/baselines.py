@@ -10,12 +10,12 @@ from sklearn.utils import check_random_state
 from truelabel.models.linear import margins
 from truelabel.models.linear.base import CorrectedLinearClassifier, check_count
 from truelabel.models.linear.descent import centroid_shift, minimise, stochastic_descent
-from truelabel.models.linear.design import Design, default_penalty, typical_variance
+from truelabel.models.linear.design import Design, typical_variance
 from truelabel.models.linear.rows import Rows
 from truelabel.noise import cege_correction, cege_weight, exact_correction, lics_correction
 
 LICS_ROUNDS = 3
-SGD_ROWS_PER_FEATURE = 100  # Steps are 1 / (penalty * step number), so the penalty must not fade with size.
+SGD_PENALTY = 0.01  # Steps are 1 / (penalty * step number), so the penalty must not fade with size.
 
 
 class ULEClassifier(CorrectedLinearClassifier):
@@ -66,10 +66,10 @@ class MuSGDClassifier(CorrectedLinearClassifier):
     ----------
     loss : {"logistic", "squared", "perceptron", "hinge"}, default="logistic"
     alpha : float, optional
-        As in `CWDClassifier`, but the default counts at most 100 rows for each feature.
+        As in `CWDClassifier`, but the default is at least 0.01 times the features' variance.
     max_iter : int, default=1000
         The number of steps.
-    batch_size : int, default=256
+    batch_size : int, default=64
         Rows drawn for each step. Fewer rows than this are all used.
     noise_matrix, fit_intercept, random_state
         As in `CWDClassifier`, and so are the attributes.
@@ -89,7 +89,7 @@ class MuSGDClassifier(CorrectedLinearClassifier):
         alpha: float | None = None,
         fit_intercept: bool = True,
         max_iter: int = 1000,
-        batch_size: int = 256,
+        batch_size: int = 64,
         random_state: Any = 0,
     ) -> None:
         super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
@@ -105,10 +105,8 @@ class MuSGDClassifier(CorrectedLinearClassifier):
     def _solve(self, rows: Rows, correction: np.ndarray) -> None:
         self._solve_iteratively(rows, correction)
 
-    def _default_penalty(self, design: Design) -> float:
-        return default_penalty(
-            design.variance, min(design.n_rows, SGD_ROWS_PER_FEATURE * self.n_features_in_)
-        )
+    def _default_penalty(self, design: Design, factor: float) -> float:
+        return max(super()._default_penalty(design, factor), SGD_PENALTY * typical_variance(design.variance))
 
     def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
         rng = check_random_state(self.random_state)

@@ -32,11 +32,12 @@ class CWDClassifier(CorrectedLinearClassifier):
     loss : {"squared", "logistic", "perceptron", "hinge"}, default="squared"
         All but the first are for two classes. "hinge" is the paper's upper bound of the hinge loss.
     alpha : float, optional
-        The penalty ``alpha * sum(coef_ ** 2)`` on the *mean* loss. By default the median variance of the
-        features, times their number, over the number of rows.
+        The penalty ``alpha * sum(coef_ ** 2)`` on the *mean* loss. By default the total variance of the
+        features over the number of rows for the squared loss. The others start from an eighth of that,
+        and grow with the correction.
     fit_intercept : bool, default=True
     max_iter : int, default=1000
-        Limit on the optimiser's steps. The squared loss needs none.
+        Limit on the optimiser's steps.
     random_state : int or None, default=0
         Seeds the estimate of the noise matrix.
 

@@ -8,10 +8,9 @@ from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
 from truelabel.models.linear.design import Design
-from truelabel.models.linear.margins import Loss, label_slope
+from truelabel.models.linear.margins import Loss, curvature, label_slope
 
-CURVATURE = 0.25  # A typical second derivative of the losses, for scaling the weights.
-TOLERANCE = 1e-4  # On the gradient in those scaled weights, so it does not depend on the features' units.
+TOLERANCE = 1e-4  # On the gradient in whitened weights, so it does not depend on the features' units.
 
 
 def minimise(
@@ -22,21 +21,21 @@ def minimise(
     max_iter: int,
     *,
     reward: np.ndarray | float = 0.0,
-    start: np.ndarray | None = None,
+    start: np.ndarray | float = 0.0,
 ) -> tuple[np.ndarray, int]:
     """Return the weights that minimise the risk less ``sum(reward * weights)``, and the steps taken."""
     shape = len(design.squares), targets.shape[1]
-    scale = 1 / np.sqrt(CURVATURE * design.squares + 2 * alpha)[:, None]
+    whitening = design.whitening(curvature(loss), alpha)
 
-    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = scale * scaled.reshape(shape)
+    def objective(move: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = start + whitening @ move.reshape(shape)
         losses, slopes = loss(design.scores(weights), targets)
         value = (design.share @ losses).sum() + np.vdot(alpha * weights - reward, weights)
-        return value, (scale * (design.centroid(slopes) + 2 * alpha * weights - reward)).ravel()
+        return value, (whitening.T @ (design.centroid(slopes) + 2 * alpha * weights - reward)).ravel()
 
     result = optimize.minimize(
         objective,
-        (np.zeros(shape) if start is None else start / scale).ravel(),
+        np.zeros(shape).ravel(),
         jac=True,
         method="L-BFGS-B",
         options={"maxiter": max_iter, "gtol": TOLERANCE, "ftol": 1e-8},
@@ -48,7 +47,7 @@ def minimise(
             ConvergenceWarning,
             stacklevel=2,
         )
-    return scale * result.x.reshape(shape), result.nit
+    return start + whitening @ result.x.reshape(shape), result.nit
 
 
 def stochastic_descent(

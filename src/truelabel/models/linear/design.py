@@ -3,33 +3,32 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from truelabel.threads import parts
+
 CONSTANT = 1e-24  # A variance this small is rounding error.
+MAX_WHITENED = 256  # Columns up to which taking out their correlations costs less than it saves.
+WHITENING_ROWS = 4000
 
 
 def default_penalty(variance: np.ndarray, n_rows: float) -> float:
-    """Return the penalty under which a prior expects the features to explain half of the label's variance.
-
-    It follows the scale of the features.
-    """
+    """Return the squared loss's penalty under a prior that the features explain half of the label's variance."""
     return typical_variance(variance) * max(int((variance > CONSTANT).sum()), 1) / n_rows
 
 
 def typical_variance(variance: np.ndarray) -> float:
-    """Return the median over the columns that vary, which one huge column cannot sway."""
+    """Return the mean over the columns that vary, capped so that one huge column cannot silence the rest."""
     varying = variance[variance > CONSTANT]
-    return float(np.median(varying)) if len(varying) else 1.0
+    return float(min(varying.mean(), 20 * np.median(varying))) if len(varying) else 1.0
 
 
-def mean_and_variance(X: Any, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weighted mean and variance of each column of a dense or sparse matrix."""
+def _mean_and_variance(X: Any, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if sparse.issparse(X):
-        return mean_variance_axis(X, axis=0, weights=weight)
-    mean = weight @ X / weight.sum()
-    deviations = X - mean
-    return mean, weight @ np.square(deviations, out=deviations) / weight.sum()
+        return mean_variance_axis(X, axis=0, weights=share)
+    mean = share @ X
+    return mean, sum(share[part] @ np.square(X[part] - mean) for part in parts(*X.shape, cells=1 << 16))
 
 
 class Design:
@@ -43,11 +42,26 @@ class Design:
         self.X = X.astype(np.float64, copy=False)
         self.n_rows = float(weight.sum())
         self.share = weight / self.n_rows
-        self.mean, self.variance = mean_and_variance(self.X, weight)
+        self.mean, self.variance = _mean_and_variance(self.X, self.share)
         self.constant = float(np.sqrt(self.variance.sum()) or 1) if fit_intercept else 0.0
         if not fit_intercept:
             self.mean, self.variance = np.zeros_like(self.mean), self.variance + self.mean**2
         self.squares = np.append(self.variance, self.constant**2)
+
+    def whitening(self, curvature: float, alpha: float) -> Any:
+        """Return a matrix P such that the risk of the weights ``P @ u`` curves about alike in every u."""
+        diagonal = curvature * self.squares + 2 * alpha
+        n_rows, n_features = self.X.shape
+        if sparse.issparse(self.X) or n_features > min(MAX_WHITENED, n_rows / 10):
+            return sparse.diags_array(diagonal**-0.5)
+        sample = self.X[:: max(1, n_rows // WHITENING_ROWS)] - self.mean
+        sample /= np.sqrt(
+            np.square(sample).sum(axis=0) + CONSTANT
+        )  # Correlations alone come from the sample.
+        sample *= np.sqrt(0.999 * curvature * self.variance)
+        hessian = linalg.block_diag(sample.T @ sample, 0)
+        np.fill_diagonal(hessian, diagonal)
+        return linalg.solve_triangular(linalg.cholesky(hessian), np.eye(len(hessian)))
 
     def split(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the coefficients and intercepts on the raw features."""

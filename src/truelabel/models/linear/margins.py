@@ -22,7 +22,8 @@ def squared(h: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def logistic(h: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return ``log(1 + exp(-y h))``."""
     size = np.abs(h)
-    return (size - t * h) / 2 + np.log1p(np.exp(-size)), (np.tanh(h / 2) - t) / 2
+    total = 1 + np.exp(-size)
+    return (size - t * h) / 2 + np.log(total), np.copysign(1 / total - 0.5, h) - t / 2
 
 
 def perceptron(h: np.ndarray, t: np.ndarray, kink: float = KINK) -> tuple[np.ndarray, np.ndarray]:
@@ -53,6 +54,11 @@ def cross_entropy(h: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     odds = np.exp(h)
     total = odds.sum(axis=1, keepdims=True)
     return np.log(total) - np.einsum("ij,ij->i", t, h)[:, None], odds / total - t
+
+
+def curvature(loss: Loss) -> float:
+    """Return a typical second derivative of a loss, which sets the scale of its weights and its penalty."""
+    return 2.0 if loss is squared else 0.25
 
 
 def label_slope(loss: Loss) -> float:

@@ -1,16 +1,26 @@
-"""Least squares on one-hot labels, from batches of rows."""
+"""Least squares on a target for each label, from batches of rows."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.linear_model import Ridge
 
-from truelabel.models.linear.design import default_penalty, mean_and_variance
+from truelabel.models.linear.descent import minimise
+from truelabel.models.linear.design import Design, default_penalty
+from truelabel.models.linear.margins import squared
 from truelabel.models.linear.rows import Rows
 
 SMALL_SCATTER = 1_000_000  # A scatter matrix of up to this many entries is always worth forming.
 BLOCK_ROWS = 4096  # Dense rows are centred in blocks, which stay in cache.
+
+
+class Solution(NamedTuple):
+    """A fitted linear model, with a row of coefficients for each output."""
+
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+    alpha: float
+    n_iter: int
 
 
 class LeastSquares:
@@ -43,10 +53,10 @@ class LeastSquares:
                 self._sum(rows.take(slice(start, start + step)))
         return self
 
-    def solve(self, alpha: float | None, fit_intercept: bool) -> tuple[np.ndarray, np.ndarray, float]:
-        """Return coefficients (n_features, n_classes), intercepts (n_classes,) and the penalty used."""
+    def solve(self, targets: np.ndarray, alpha: float | None, fit_intercept: bool, max_iter: int) -> Solution:
+        """Fit the rows labelled y to ``targets[y]``: exactly from sums, or by descent from the rows."""
         if not self.n_summed:
-            return self._solve_rows(alpha, fit_intercept)
+            return self._solve_rows(targets, alpha, fit_intercept, max_iter)
         n_rows = self.counts.sum()
         mean, shares = self.class_sums.sum(axis=0) / n_rows, self.counts / n_rows
         moments = self.scatter / n_rows
@@ -54,12 +64,11 @@ class LeastSquares:
             moments += np.outer(mean, mean)
             mean, shares = 0 * mean, 0 * shares
         alpha = alpha or default_penalty(moments.diagonal(), n_rows)
-        np.fill_diagonal(
-            moments, moments.diagonal() * (1 + 1e-12) + alpha
-        )  # Rounding must not outweigh alpha.
+        # The relative term outweighs rounding in huge collinear columns, where alpha alone might not.
+        np.fill_diagonal(moments, moments.diagonal() * (1 + 1e-12) + alpha)
         centroids = self.class_sums.T / n_rows - np.outer(mean, shares)
-        coefficients = linalg.cho_solve(linalg.cho_factor(moments, overwrite_a=True), centroids)
-        return coefficients, shares - mean @ coefficients, alpha
+        coefficients = linalg.cho_solve(linalg.cho_factor(moments, overwrite_a=True), centroids @ targets)
+        return Solution(coefficients.T, shares @ targets - mean @ coefficients, alpha, 1)
 
     def _sum(self, rows: Rows) -> None:
         """Merge in a block's scatter about its own mean, which keeps the precision of offset features."""
@@ -80,11 +89,13 @@ class LeastSquares:
         self.class_sums += class_sums
         self.n_summed += n_new
 
-    def _solve_rows(self, alpha: float | None, fit_intercept: bool) -> tuple[np.ndarray, np.ndarray, float]:
-        X, codes, weight = Rows.join(self.batches)
-        if alpha is None:
-            mean, variance = mean_and_variance(X, weight)
-            alpha = default_penalty(variance if fit_intercept else variance + mean**2, weight.sum())
-        ridge = Ridge(alpha * weight.sum(), fit_intercept=fit_intercept, tol=1e-5)
-        ridge.fit(X, np.eye(len(self.counts))[codes], weight)
-        return ridge.coef_.T, ridge.intercept_ + np.zeros(len(self.counts)), alpha
+    def _solve_rows(
+        self, targets: np.ndarray, alpha: float | None, fit_intercept: bool, max_iter: int
+    ) -> Solution:
+        rows = Rows.join(self.batches)
+        design = Design(rows.X, rows.weight, fit_intercept)
+        alpha = alpha or default_penalty(design.variance, design.n_rows)
+        level = fit_intercept * self.counts @ targets / design.n_rows  # Taken out, it escapes the penalty.
+        weights, n_iter = minimise(design, squared, (targets - level)[rows.codes], alpha, max_iter)
+        coefficients, intercepts = design.split(weights)
+        return Solution(coefficients.T, intercepts + level, alpha, n_iter)
