@@ -80,4 +80,4 @@ def test_the_step_compiles_with_no_graph_break(method, network, pictures):
     whole = torch.compile(objective, fullgraph=True, backend="aot_eager")(*batch)
     whole.backward()
     torch.testing.assert_close(whole, objective(*batch), rtol=0.02, atol=0)
-    assert all(parameter.grad is not None for parameter in engine.optimizers.parameters)
+    assert all(parameter.grad is not None for parameter in objective.parameters() if parameter.requires_grad)

@@ -1,4 +1,6 @@
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -70,6 +72,31 @@ def test_test_accuracy_is_given_at_the_best_epoch_and_at_the_last(blobs):
         for keep in ("best", "last")
     }
     assert runs["best"].test == {keep: (run.predict(blobs.X) == blobs.y).mean() for keep, run in runs.items()}
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "momentum"), [("sgd", 0.9), ("sgd", 0.0), ("nesterov", 0.8), ("adam", 0.9)]
+)
+def test_the_updates_are_those_of_a_plain_loop(optimizer, momentum, blobs):
+    X, y = torch.tensor(blobs.X[:50]).float(), torch.tensor(blobs.y[:50])
+    network, loss = torch.nn.Linear(5, 3), nn.RobVolMinNetLoss(3)
+    recipe = nn.Recipe(
+        4, 50, optimizer, 0.1, momentum, 0.01, milestones=(0.5,), loss_learning_rate=0.1, validation=0
+    )
+    trained = nn.train(deepcopy(network), deepcopy(loss), X, y, recipe, runtime=nn.Runtime("cpu"))
+
+    groups = loss.param_groups(network)
+    groups[0] |= {"nesterov": True} if optimizer == "nesterov" else {}
+    make = torch.optim.Adam if optimizer == "adam" else partial(torch.optim.SGD, momentum=momentum)
+    plain = make(groups, lr=0.1, weight_decay=0.01)
+    schedule = torch.optim.lr_scheduler.MultiStepLR(plain, [2])
+    for _ in range(4):
+        plain.zero_grad()
+        loss(network(X), y).backward()
+        plain.step()
+        schedule.step()
+    torch.testing.assert_close(trained.network.weight, network.weight)
+    torch.testing.assert_close(trained.loss.transition(), loss.transition())
 
 
 def test_rows_without_a_label_or_a_weight_are_not_trained_on(blobs):

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from truelabel.nn.losses.base import Loss
+from truelabel.nn.losses.base import Loss, weighted_mean
 
 
 def load_callable(name: str, kind: str, built_in: Iterable[str]) -> Callable[..., Any]:
@@ -38,7 +38,7 @@ class OwnLoss(Loss):
         losses = self.function(logits, labels)
         if weight is not None and losses.shape != weight.shape:
             raise ValueError("To be used with sample weights, a loss must return one value for each row.")
-        return (losses if weight is None else losses * weight).mean()
+        return weighted_mean(losses, weight)
 
 
 def as_loss(loss: Callable[[Tensor, Tensor], Tensor]) -> Loss:

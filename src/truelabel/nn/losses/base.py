@@ -34,8 +34,7 @@ class Loss(nn.Module):
 
     def per_batch(self, logits: Tensor, labels: Tensor, weight: Tensor | None) -> Tensor:
         """Return the loss of the whole batch."""
-        losses = self.per_row(logits, labels)
-        return (losses if weight is None else losses * weight).mean()
+        return weighted_mean(self.per_row(logits, labels), weight)
 
     def per_row(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss of each row."""
@@ -68,6 +67,11 @@ class Loss(nn.Module):
     def revise(self, scores: Tensor, labels: Tensor, done: float) -> tuple[Tensor, Tensor | None]:
         """Return new targets and weights, given the rows' scores and the share of the run done."""
         raise NotImplementedError
+
+
+def weighted_mean(losses: Tensor, weight: Tensor | None) -> Tensor:
+    """Return the mean of the rows' losses, each multiplied by its weight."""
+    return (losses if weight is None else losses * weight).mean()
 
 
 def as_columns(logits: Tensor) -> Tensor:

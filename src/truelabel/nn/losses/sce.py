@@ -31,12 +31,11 @@ class SCELoss(Loss):
             raise ValueError(f"eps must be between 0 and 1, not {eps}.")
         self.alpha, self.beta, self.eps = alpha, beta, eps
 
-    def log_likelihood(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """Return the log probability of each row's given label."""
-        return at(as_columns(logits).log_softmax(1), labels)
-
     def per_row(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss of each row."""
-        log_p = self.log_likelihood(logits, labels)
+        return self.from_log_likelihood(at(as_columns(logits).log_softmax(1), labels))
+
+    def from_log_likelihood(self, log_p: Tensor) -> Tensor:
+        """Return the loss of each row, from the log probability of its given label."""
         losses = -self.alpha * log_p
-        return losses + self.beta * math.log(self.eps) * log_p.expm1() if self.beta else losses
+        return losses.add(log_p.expm1(), alpha=self.beta * math.log(self.eps)) if self.beta else losses

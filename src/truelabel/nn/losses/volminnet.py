@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from truelabel.nn.losses.base import check_not_negative
+from truelabel.nn.losses.base import check_not_negative, weighted_mean
 from truelabel.nn.losses.correction import log_given
 from truelabel.nn.losses.determinant import log_abs_det
 from truelabel.nn.losses.sce import SCELoss
@@ -67,17 +67,17 @@ class RobVolMinNetLoss(SCELoss):
         """Return the T that the loss has learned, ``[i, j]`` = P(given j | true i)."""
         return self.layer().detach()
 
-    def log_likelihood(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """Return the log probability of each row's given label."""
-        return log_given(logits, labels, self.layer())
-
     def per_batch(self, logits: Tensor, labels: Tensor, weight: Tensor | None) -> Tensor:
         """Return the mean fit plus the volume term, which is left out of a step where it is not finite."""
-        fit = super().per_batch(logits, labels, weight)
+        transition = self.layer().to(logits)
+        fit = weighted_mean(self.from_log_likelihood(log_given(logits, labels, transition)), weight)
         if not self.volume:
             return fit
-        volume = log_abs_det(self.layer().to(logits), LARGEST_INVERSE)
-        return fit + self.volume * volume.nan_to_num(0, 0, 0)
+        return fit.add(log_abs_det(transition, LARGEST_INVERSE, singular=0.0), alpha=self.volume)
+
+    def per_row(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Return the fit of each row, without the volume term."""
+        return self.from_log_likelihood(log_given(logits, labels, self.layer()))
 
 
 class VolMinNetLoss(RobVolMinNetLoss):

@@ -46,7 +46,7 @@ class Engine:
         self.view = View(task.rows.input_shape[0], recipe.augment, recipe.flip).to(device) if images else None
         if images:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimizers = Optimizers(network, loss, recipe, device)
+        self.optimizers = Optimizers(network, loss, recipe)
         self.average = Average(network, self.n_steps) if recipe.average else None
         scored = network if self.average is None else self.average.network
         self.scorer = Scorer(scored, loss, self.view, devices, bfloat16=images and devices.has_bfloat16())
@@ -120,7 +120,7 @@ class Engine:
         return {
             "model": self.model.state_dict(),
             "network": self.network.state_dict(),
-            "optimizers": self.optimizers.state_dict(),
+            "optimizers": self.optimizers.state(),
             "revised": (self.targets, self.weight) if self.revising else None,
         }
 
@@ -128,6 +128,7 @@ class Engine:
         """Continue from `state_dict`."""
         self.model.load_state_dict(state["model"])
         self.network.load_state_dict(state["network"])
-        self.optimizers.load_state_dict(state["optimizers"])
+        for tensor, saved in zip(self.optimizers.state(), state["optimizers"], strict=True):
+            tensor.copy_(saved)
         if self.revising:
             self.targets, self.weight = state["revised"]

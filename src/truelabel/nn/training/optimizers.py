@@ -4,73 +4,104 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
 
 from truelabel.nn.training.recipe import Recipe
 
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False}
+
+
+class Optimizer:
+    """PyTorch's fused SGD or Adam, called as functions.
+
+    The classes cost a tiny network more than its update does, and make their state only at the first step,
+    whereas a captured step needs it at fixed addresses.
+    """
+
+    def __init__(self, kind: str, parameters: list[Any], rate: float, momentum: float, decay: float) -> None:
+        self.kind, self.full_rate, self.momentum, self.decay = kind, rate, momentum, decay
+        device = parameters[0].device
+        self.rate: Any = torch.zeros((), device=device) if device.type == "cuda" else 0.0
+        # Each parameter, then its momentum and, for Adam, its second moment and step count.
+        self.slots = [
+            (
+                p,
+                torch.zeros_like(p),
+                *([torch.zeros_like(p), torch.zeros((), device=device)] * (kind == "adam")),
+            )
+            for p in parameters
+        ]
+
+    def set_rate(self, share: float) -> None:
+        """Set the learning rate to a share of the full one."""
+        rate = share * self.full_rate
+        self.rate = self.rate.fill_(rate) if isinstance(self.rate, Tensor) else rate
+
+    def step(self) -> None:
+        """Update the parameters that have a gradient, and drop it."""
+        slots = [slot for slot in self.slots if slot[0].grad is not None]
+        if not slots:
+            return
+        parameters, momenta, *more = map(list, zip(*slots, strict=True))
+        gradients = [parameter.grad for parameter in parameters]
+        shared: dict[str, Any] = {
+            "lr": self.rate,
+            "weight_decay": self.decay,
+            "maximize": False,
+            "fused": True,
+        }
+        if self.kind == "adam":
+            adam(parameters, gradients, momenta, more[0], [], more[1], **_ADAM, **shared)
+        else:
+            nesterov = self.kind == "nesterov"
+            sgd(
+                parameters,
+                gradients,
+                momenta,
+                momentum=self.momentum,
+                dampening=0,
+                nesterov=nesterov,
+                **shared,
+            )
+        for parameter in parameters:
+            parameter.grad = None
+
 
 class Optimizers:
-    """Fused optimizers whose learning rates can change under a captured step."""
+    """Both optimizers of a run."""
 
-    def __init__(self, network: nn.Module, loss: nn.Module, recipe: Recipe, device: torch.device) -> None:
-        self.recipe, self.device = recipe, device
+    def __init__(self, network: nn.Module, loss: nn.Module, recipe: Recipe) -> None:
         own = [parameter for parameter in loss.parameters() if parameter.requires_grad]
         self.weights = [p for p in network.parameters() if p.requires_grad and all(p is not q for q in own)]
         if not self.weights:
             raise ValueError("The network has no parameters to train.")
-        self.parameters = self.weights + own
-        self.all = [self._make(recipe.optimizer, self.weights, recipe.weight_decay)]
+        network.zero_grad()
+        loss.zero_grad()
+        momentum, self.clip, self.share = recipe.momentum, recipe.clip, 0.0
+        self.all = [
+            Optimizer(recipe.optimizer, self.weights, recipe.learning_rate, momentum, recipe.weight_decay)
+        ]
         if own:
-            few_classes = len(own[0].shape) == 2 and len(own[0]) <= 10
+            few_classes = own[0].ndim == 2 and len(own[0]) <= 10
             kind = recipe.loss_optimizer or ("sgd" if few_classes and recipe.optimizer != "adam" else "adam")
-            self.all.append(self._make(kind, own, 0.0))
-        self.rate: float | None = None
+            self.all.append(Optimizer(kind, own, recipe.loss_learning_rate, momentum, 0.0))
 
-    def _make(self, kind: str, parameters: list[Any], decay: float) -> torch.optim.Optimizer:
-        rate: Any = torch.zeros((), device=self.device) if self.device.type == "cuda" else 0.0
-        if kind == "adam":
-            return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
-        momentum, nesterov = self.recipe.momentum, kind == "nesterov"
-        return torch.optim.SGD(parameters, rate, momentum, weight_decay=decay, nesterov=nesterov, fused=True)
+    def set_rate(self, share: float) -> None:
+        """Set the learning rates to a share of the recipe's."""
+        if share != self.share:
+            self.share = share
+            for optimizer in self.all:
+                optimizer.set_rate(share)
 
-    def set_rate(self, rate: float) -> None:
-        """Set the learning rates to `rate` times the recipe's."""
-        if rate == self.rate:
-            return
-        self.rate = rate
-        for optimizer, full in zip(
-            self.all, (self.recipe.learning_rate, self.recipe.loss_learning_rate), strict=False
-        ):
-            group = optimizer.param_groups[0]
-            if isinstance(group["lr"], Tensor):
-                group["lr"].fill_(rate * full)
-            else:
-                group["lr"] = rate * full
-
-    def allow_capture(self) -> None:
-        """Say that the next step is captured. Adam warns if it is told so any sooner."""
-        for optimizer in self.all:
-            optimizer.param_groups[0]["capturable"] = True
-
+    @torch.no_grad()
     def step(self) -> None:
-        """Update every parameter, and drop the gradients."""
-        if self.recipe.clip is not None:
-            nn.utils.clip_grad_norm_(self.weights, self.recipe.clip)
+        """Update every parameter."""
+        if self.clip is not None:
+            nn.utils.clip_grad_norm_(self.weights, self.clip)
         for optimizer in self.all:
             optimizer.step()
-        for parameter in self.parameters:
-            parameter.grad = None
 
-    def tensors(self) -> list[Tensor]:
-        """Return the momenta and step counts. All 0 is the same as not having stepped."""
-        return [
-            value for optimizer in self.all for state in optimizer.state.values() for value in state.values()
-        ]
-
-    def state_dict(self) -> list[dict]:
-        """Return what a checkpoint must hold."""
-        return [optimizer.state_dict()["state"] for optimizer in self.all]
-
-    def load_state_dict(self, states: list[dict]) -> None:
-        """Continue from a checkpoint."""
-        for optimizer, state in zip(self.all, states, strict=True):
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    def state(self) -> list[Tensor]:
+        """Return the momenta and step counts."""
+        return [tensor for optimizer in self.all for slot in optimizer.slots for tensor in slot[1:]]

@@ -86,7 +86,7 @@ class Step:
 
     def prepare(self, batch: Batch, capture: bool) -> None:
         """Compile and tune on a batch, capture the step as a CUDA graph if asked, and undo the training."""
-        state = [*self.objective.parameters(), *self.objective.buffers(), *self.optimizers.tensors()]
+        state = [*self.objective.parameters(), *self.objective.buffers(), *self.optimizers.state()]
         state += [] if self.average is None else self.average.averaged
         before = [tensor.detach().clone() for tensor in state]
         self.slots = [None if part is None else part.clone() for part in batch]
@@ -95,8 +95,6 @@ class Step:
         else:
             self._run(*self.slots)
         with torch.no_grad():
-            for tensor in self.optimizers.tensors():
-                tensor.zero_()
             for tensor, value in zip(state, before, strict=True):
                 tensor.copy_(value)
 
@@ -106,7 +104,6 @@ class Step:
         with torch.cuda.stream(side):
             for _ in range(WARM_UP_STEPS):
                 self._run(*self.slots)
-        self.optimizers.allow_capture()
         self.graph = torch.cuda.CUDAGraph()
         # Other threads, such as a loader's, may use the device meanwhile.
         with torch.cuda.graph(self.graph, stream=side, capture_error_mode="thread_local"):
