@@ -1,5 +1,6 @@
 """The default views, fitted in turn: linear, kernel, then trees for what those two miss."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,7 @@ class Ensemble:
 
     @classmethod
     def fit(
-        cls, values: Values, examples: Examples, transition: np.ndarray | None
+        cls, values: Values, examples: Examples, transition: np.ndarray | None, trusted: Sequence[int] = ()
     ) -> tuple["Ensemble", list[np.ndarray]]:
         """Return the ensemble, and each view's out-of-sample scores for the training rows."""
         encoder = TableEncoder.fit(values)
@@ -44,7 +45,7 @@ class Ensemble:
             )
         fitted.sort(key=lambda pair: -examples.squared_error(pair[1]))  # the head wants the best one last
         if examples.n_classes <= MAX_TREE_CLASSES:
-            trees = _fit_trees(features, examples, [scores for _, scores in fitted], transition)
+            trees = _fit_trees(features, examples, [scores for _, scores in fitted], transition, trusted)
             fitted += [trees] if trees else []
         return cls(encoder, [view for view, _ in fitted]), [scores for _, scores in fitted]
 
@@ -64,9 +65,13 @@ class Ensemble:
 
 
 def _fit_trees(
-    features: Features, examples: Examples, scores: list[np.ndarray], transition: np.ndarray | None
+    features: Features,
+    examples: Examples,
+    scores: list[np.ndarray],
+    transition: np.ndarray | None,
+    trusted: Sequence[int],
 ) -> tuple[TreeView, np.ndarray] | None:
-    head = fit_head(scores, examples.y, examples.weight, transition=transition, rounds=1)
+    head = fit_head(scores, examples.y, examples.weight, transition=transition, trusted=trusted, rounds=1)
     shares = head.probabilities(scores).mean(axis=0)
     start = START_SHARE * head.logits(scores) + (1 - START_SHARE) * np.log(shares)
     return TreeView.fit(features, examples, start, head.transition + 1e-3 / examples.n_classes)

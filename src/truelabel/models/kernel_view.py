@@ -91,7 +91,7 @@ class KernelView:
 
         first = slice(PILOT_ROWS)
         pilot = Kernel.around(X[:PILOT_CENTRES], np.ones(X.shape[1], dtype=np.float32))
-        some = Examples(examples.y[first], examples.weight[first], examples.tickets[first], n_classes)
+        some = examples.take(first)
         with np.errstate(over="ignore"):
             similar, shape = pilot(X[first]), _smoothness(pilot, X[:PILOT_CENTRES])
         ridge = fit_directly(similar, some, len(folds), shape, 1.0)

@@ -19,20 +19,33 @@ MAX_ITERATIONS = 40
 
 @dataclass(frozen=True)
 class Examples:
-    """The labels of the training rows, with their weights and fold tickets."""
+    """The labels of the training rows, with their weights and fold tickets.
+
+    Where `soft` is given, of shape (n_rows, n_classes), ridge fits it in place of the one-hot labels.
+    """
 
     y: np.ndarray
     weight: np.ndarray
     tickets: np.ndarray
     n_classes: int
+    soft: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray | slice) -> "Examples":
+        """Return some of the rows."""
+        soft = None if self.soft is None else self.soft[rows]
+        return Examples(self.y[rows], self.weight[rows], self.tickets[rows], self.n_classes, soft)
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
-        """Return the one-hot labels of some rows."""
-        return (self.y[rows, None] == np.arange(self.n_classes)).astype(np.float32)
+        """Return what ridge fits for some rows."""
+        found = self.y[rows, None] == np.arange(self.n_classes) if self.soft is None else self.soft[rows]
+        return found.astype(np.float32)
 
     def squared_error(self, scores: np.ndarray, rows: Any = slice(None)) -> float:
         """Return the weighted squared error of some rows' scores, less a constant."""
-        own = scores[np.arange(len(scores)), self.y[rows]]
+        if self.soft is None:
+            own = scores[np.arange(len(scores)), self.y[rows]]
+        else:
+            own = np.einsum("ij,ij->i", scores, self.soft[rows])
         return float(self.weight[rows] @ (np.einsum("ij,ij->i", scores, scores) - 2 * own))
 
     def held_out(self, n_folds: int) -> list[np.ndarray]:
@@ -91,8 +104,11 @@ class Sums:
         np.subtract(X, self.origin, out=scaled[:, :-1])
         scaled *= root[:, None]
         self.gram += scaled.T @ scaled
-        labels = (root, examples.y[rows], np.arange(len(rows) + 1))
-        self.cross += (sparse.csc_array(labels, (examples.n_classes, len(rows))) @ scaled).T
+        if examples.soft is None:
+            labels = (root, examples.y[rows], np.arange(len(rows) + 1))
+            self.cross += (sparse.csc_array(labels, (examples.n_classes, len(rows))) @ scaled).T
+        else:
+            self.cross += scaled.T @ (examples.targets(rows) * root[:, None])
         return self
 
     def solve(self, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

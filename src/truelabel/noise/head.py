@@ -21,6 +21,7 @@ MAX_CELLS = 2_000_000  # rows x classes that the head is fitted on
 MAX_CORRECTED_CLASSES = 200  # the correction costs rows x classes^2, and fades as classes grow
 ROUNDS = 3
 MIN_EVIDENCE = 5.0  # nats by which the scores must beat guessing before any label is judged
+MIN_NOISE_EVIDENCE, MAX_DOUBTED_ROWS = 1.5, 1000
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def fit_head(
     *,
     kinds: Sequence[Kind] | None = None,
     transition: np.ndarray | None = None,
+    trusted: Sequence[int] = (),
     rounds: int = ROUNDS,
 ) -> Head:
     """Fit the head to given labels.
@@ -97,6 +99,8 @@ def fit_head(
         probabilities of the given label, or logits.
     transition : ndarray of shape (n_classes, n_classes), optional
         A known noise matrix, kept as it is.
+    trusted : list of int, optional
+        Labels that are always right. Most rows of their classes may then carry another label.
     rounds : int, default=3
         How often the correction and the destinations are brought up to date. One gives a rough head.
     """
@@ -106,55 +110,52 @@ def fit_head(
     rows, weight = bounded_sample(y, np.ones(len(y)) if weight is None else weight, limit)
     scores, y = [view[rows] for view in scores], y[rows]
 
-    counts = _anchor_counts(scores, y, weight)
-    known = transition is not None
-    if transition is None:
-        flips = counts.sum(axis=1) - counts.diagonal()
-        rates = (flips + 10 * (flips.sum() + 1) / (counts.sum() + 5)) / (counts.sum(axis=1) + 10)
-        destinations = _destinations(counts)
-    else:
+    balance = balance_probabilities(scores, kinds, y, weight)
+    local = local_destinations(scores, kinds, y) if n_classes > 2 and not len(trusted) else None
+
+    def refit(head: Head, ceiling: np.ndarray | None = None) -> tuple[Head, Objective]:
+        """Correct the scores by the head's matrix, then fit. Without a `ceiling`, the matrix stays."""
+        if n_classes <= MAX_CORRECTED_CLASSES:
+            head = replace(head, correction=np.linalg.inv(0.9 * head.transition + 0.1 * np.eye(n_classes)))
+        pooled = head.destinations[:, y]
+        objective = Objective(head.basis(scores), y, weight, pooled, None if ceiling is None else local)
+        start = Parameters(head.weights, head.bias, head.rates, head.local_share)
+        return replace(head, **objective.minimise(start, ceiling)._asdict()), objective
+
+    blank = Head(kinds, balance, None, np.zeros(0), np.zeros(n_classes), np.zeros(n_classes), np.zeros(0))
+    if transition is not None:
         rates = 1 - transition.diagonal()
         destinations = (transition - np.diag(1 - rates)) / np.maximum(rates, 1e-300)[:, None]
-    balance = balance_probabilities(scores, kinds, y, weight)
-    head = Head(kinds, balance, None, np.zeros(0), np.zeros(n_classes), rates, destinations)
-    local = None if known or n_classes == 2 else local_destinations(scores, kinds, y)
+        head, objective = refit(replace(blank, rates=rates, destinations=destinations))
+        return replace(head, informative=objective.evidence() >= MIN_EVIDENCE)
 
-    head, objective = _refit(head, scores, y, weight, local, free_rates=not known)
-    for _ in range(0 if known else rounds - 1):
-        head = replace(head, destinations=_destinations(objective.flip_counts()))
-        head, objective = _refit(head, scores, y, weight, local, free_rates=True)
-    if objective.evidence() >= MIN_EVIDENCE:
+    counts = _anchor_counts(scores, y, weight, trusted)
+    flips = counts.sum(axis=1) - counts.diagonal()
+    rates = (flips + 10 * (flips.sum() + 1) / (counts.sum() + 5)) / (counts.sum(axis=1) + 10)
+    head = replace(blank, rates=rates)
+    for done in range(rounds):
+        destinations = _destinations(objective.flip_counts() if done else counts, trusted)
+        # Past this rate another label would be likelier than the true one, and the classes could swap names.
+        ceiling = 0.98 * destinations.any(axis=1) / (1 + destinations.max(axis=1))
+        ceiling[list(trusted)] = 0.95 * destinations.any(axis=1)[list(trusted)]
+        head = replace(head, destinations=destinations, rates=np.minimum(head.rates, 0.95 * ceiling))
+        head, objective = refit(head, ceiling)
+
+    # Any matrix explains labels that cannot be predicted, and on few rows overlap passes for noise. So noise
+    # is claimed only where it explains the labels clearly better than none does.
+    informative = objective.evidence() >= MIN_EVIDENCE
+    if informative and (len(trusted) or weight.sum() > MAX_DOUBTED_ROWS):
         return head
-    if not known:
-        # Any noise matrix explains labels that cannot be predicted, so none is claimed.
-        head = replace(head, rates=np.full(n_classes, 1e-6), local_share=0.0, weights=np.zeros(0))
-        head, _ = _refit(head, scores, y, weight, None, free_rates=False)
-    return replace(head, informative=False)
+    rates = np.minimum(head.rates, (0.5 if informative else 1e-3) / weight.sum())
+    clean, clean_objective = refit(replace(blank, rates=rates, destinations=head.destinations))
+    if informative and objective.loss < clean_objective.loss - MIN_NOISE_EVIDENCE:
+        return head
+    return replace(clean, informative=informative)
 
 
-def _refit(
-    head: Head,
-    scores: list[np.ndarray],
-    y: np.ndarray,
-    weight: np.ndarray,
-    local: np.ndarray | None,
-    *,
-    free_rates: bool,
-) -> tuple[Head, Objective]:
-    """Correct the scores by the head's present matrix, then fit all but its destinations."""
-    # Past this rate another label would be likelier than the true one, and the classes could swap names.
-    ceiling = 0.98 / (1 + head.destinations.max(axis=1))
-    if free_rates:
-        head = replace(head, rates=np.minimum(head.rates, 0.95 * ceiling))
-    n_classes = len(head.rates)
-    if n_classes <= MAX_CORRECTED_CLASSES:
-        head = replace(head, correction=np.linalg.inv(0.9 * head.transition + 0.1 * np.eye(n_classes)))
-    objective = Objective(head.basis(scores), y, weight, head.destinations[:, y], local)
-    start = Parameters(head.weights, head.bias, head.rates, head.local_share)
-    return replace(head, **objective.minimise(start, ceiling if free_rates else None)._asdict()), objective
-
-
-def _anchor_counts(scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _anchor_counts(
+    scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray, trusted: Sequence[int]
+) -> np.ndarray:
     """Count given labels by predicted class, over the more confident half of each class's predictions."""
     n_classes = scores[0].shape[1]
     total = sum(view / (view.std() + 1e-12) for view in scores)
@@ -163,10 +164,14 @@ def _anchor_counts(scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray) 
     sizes = np.maximum(np.bincount(predicted, minlength=n_classes), 1)
     sure = margin >= (np.bincount(predicted, margin, n_classes) / sizes)[predicted] - 1e-6
     cells = predicted[sure] * n_classes + y[sure]
-    return np.bincount(cells, weight[sure], n_classes**2).reshape(n_classes, n_classes)
+    counts = np.bincount(cells, weight[sure], n_classes**2).reshape(n_classes, n_classes)
+    for label in trusted:  # such a class may be too well hidden ever to be predicted
+        top = np.argsort(-total[:, label])[: np.count_nonzero(y == label) + 1]
+        counts[label] = np.bincount(y[top], weight[top], n_classes)
+    return counts
 
 
-def _destinations(counts: np.ndarray) -> np.ndarray:
+def _destinations(counts: np.ndarray, trusted: Sequence[int]) -> np.ndarray:
     """Estimate where each class's wrong labels go, pooled across classes as far as the counts allow.
 
     Each row has a Dirichlet prior around the labels that attract mistakes overall. Its strength is the one
@@ -187,4 +192,5 @@ def _destinations(counts: np.ndarray) -> np.ndarray:
     strength = max(np.geomspace(0.5, 30 * len(counts), 12), key=likelihood)
     flips += np.outer(strength / others, pull)
     np.fill_diagonal(flips, 0)
-    return flips / flips.sum(axis=1, keepdims=True)
+    flips[:, list(trusted)] = 0
+    return flips / np.maximum(flips.sum(axis=1, keepdims=True), 1e-300)

@@ -122,7 +122,12 @@ class Objective:
             [1 / np.sqrt(0.5 * total * start.rates.mean() + 10)],
         ])  # fmt: skip
         unbounded = np.full(n_classes, np.inf)
-        lowest, highest = (odds, odds) if ceiling is None else (np.full(n_classes, -16.0), logit(ceiling))
+        free = np.zeros(n_classes, dtype=bool) if ceiling is None else ceiling > 0
+        lowest, highest = (
+            np.where(free, -16.0, odds),
+            odds if ceiling is None else np.where(free, logit(ceiling), odds),
+        )
+        pull = VOLUME_PULL * min(total / FULL_PULL_ROWS, 1)
         lower = np.concatenate([np.zeros(n_terms), -unbounded, lowest, [0]])
         upper = np.concatenate(
             [np.full(n_terms, np.inf), unbounded, highest, [0.95 * (self.shift is not None)]]
@@ -130,14 +135,12 @@ class Objective:
 
         def unpack(x: np.ndarray) -> Parameters:
             w, b, a, (g,) = np.split(x * unit, np.cumsum([n_terms, n_classes, n_classes]))
-            return Parameters(w, b, start.rates if ceiling is None else expit(a), float(g))
+            return Parameters(w, b, np.where(free, expit(a), start.rates), float(g))
 
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
             at = unpack(x)
             loss, by_data = self.likelihood(at)
-            penalty, by_prior = _prior(
-                at, None if ceiling is None else VOLUME_PULL * min(total / FULL_PULL_ROWS, 1)
-            )
+            penalty, by_prior = _prior(at, free, pull)
             return loss + penalty, (np.hstack(by_data) + np.hstack(by_prior)) * unit
 
         result = minimize(
@@ -148,7 +151,7 @@ class Objective:
             bounds=Bounds(lower / unit, upper / unit),
             options={"maxiter": 100, "ftol": TOLERANCE / (total + 100), "gtol": 0.02},
         )
-        self.best = unpack(result.x)
+        self.best, self.loss = unpack(result.x), float(result.fun)
         weights = self.best.weights / self.size
         return self.best._replace(weights=weights, bias=self.best.bias - weights @ self.centre)
 
@@ -165,24 +168,20 @@ class Objective:
         return float(-counts @ np.log(counts / counts.sum())) - self.likelihood(self.best)[0]
 
 
-def _prior(at: Parameters, pull: float | None) -> tuple[float, Parameters]:
-    """Return minus the log-prior, and its gradient as `Objective.likelihood` gives it.
-
-    Without a `pull`, the rates are fixed.
-    """
-    weights, bias, rates, share = at
-    support = WEIGHT_SUPPORT / (weights + 0.01)
+def _prior(at: Parameters, free: np.ndarray, pull: float) -> tuple[float, Parameters]:
+    """Return minus the log-prior, which covers the `free` rates, and its gradient as `likelihood` gives it."""
+    weights, bias, rates, share = at.weights, at.bias, at.rates[free], at.local_share
     loss = (weights @ weights / WEIGHT_SCALE**2 + bias @ bias / BIAS_SCALE**2) / 2 + LOCAL_PRIOR * share
     loss -= WEIGHT_SUPPORT * np.log(weights + 0.01).sum()
-    by_odds = np.zeros_like(rates)
-    if pull is not None:
+    by_weights, by_odds = weights / WEIGHT_SCALE**2 - WEIGHT_SUPPORT / (weights + 0.01), np.zeros(len(free))
+    if len(rates):
         gap = logit(rates) - logit(rates).mean()
         length = np.hypot(gap, 0.1)
-        loss += (TIE_PEAK * np.log1p((gap / TIE_WIDTH) ** 2) + TIE_TAIL * length).sum()
-        by_odds = 2 * TIE_PEAK * gap / (TIE_WIDTH**2 + gap**2) + TIE_TAIL * gap / length
-        by_odds -= by_odds.mean()
-        loss -= (pull * rates + TOWARD_NOISE * np.log(rates) + TOWARD_SIGNAL * np.log1p(-rates)).mean()
-        by_odds -= ((pull * rates + TOWARD_NOISE) * (1 - rates) - TOWARD_SIGNAL * rates) / len(rates)
-    return float(loss), Parameters(
-        weights / WEIGHT_SCALE**2 - support, bias / BIAS_SCALE**2, by_odds, LOCAL_PRIOR
-    )
+        loss += (TIE_PEAK * np.log1p((gap / TIE_WIDTH) ** 2) + TIE_TAIL * (length - 0.1)).sum()
+        by_gap = 2 * TIE_PEAK * gap / (TIE_WIDTH**2 + gap**2) + TIE_TAIL * gap / length
+        loss -= (
+            pull * rates + TOWARD_NOISE * np.log(rates / 0.001) + TOWARD_SIGNAL * np.log1p(-rates)
+        ).mean()
+        by_level = ((pull * rates + TOWARD_NOISE) * (1 - rates) - TOWARD_SIGNAL * rates) / len(rates)
+        by_odds[free] = by_gap - by_gap.mean() - by_level
+    return float(loss), Parameters(by_weights, bias / BIAS_SCALE**2, by_odds, LOCAL_PRIOR)
