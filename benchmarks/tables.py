@@ -1,0 +1,161 @@
+"""truelabel beside cleanlab on tables with planted noise: ``python -m benchmarks.tables DATA``."""
+
+import argparse
+import time
+import warnings
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from cleanlab.classification import CleanLearning
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from benchmarks.common import OUT, Store, markdown, timed
+from benchmarks.measures import calibration_error, detection, realised_matrix_error
+from benchmarks.table_cases import CLASS_CONDITIONAL, NOISES, Case, make_case, table_names, training_rows
+from truelabel import RobustClassifier
+
+SIZES = {"3000": 3000, "full": None}
+CASE = ["table", "rows", "noise", "seed"]
+
+
+class Boosted(HistGradientBoostingClassifier):
+    """Boosting that repeats the row of a class of one, which its early stopping would otherwise refuse."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> "Boosted":
+        """Fit as usual."""
+        if (lone := np.flatnonzero(np.bincount(y)[y] == 1)).size:
+            rows = np.concatenate([np.arange(len(y)), lone])
+            X, y, sample_weight = X[rows], y[rows], None if sample_weight is None else sample_weight[rows]
+        return super().fit(X, y, sample_weight)
+
+
+def _for_boosting(case: Case, seed: int) -> tuple[Boosted, np.ndarray, np.ndarray]:
+    """Return the boosted model, with the training and test rows as the numbers that it takes fastest."""
+    X = pd.concat([case.X, case.X_test]).dropna(axis=1, how="all")
+    is_category = [not pd.api.types.is_numeric_dtype(column) for _, column in X.items()]
+    codes = {
+        name: X[name].astype("category").cat.codes.replace(-1, np.nan) for name in X.columns[is_category]
+    }
+    numbers = X.assign(**codes).to_numpy(dtype=float)
+    model = Boosted(early_stopping=True, categorical_features=is_category, random_state=seed)
+    return model, numbers[: len(case.X)], numbers[len(case.X) :]
+
+
+def run_truelabel(case: Case, seed: int) -> dict[str, float]:
+    """Fit and audit with the defaults."""
+
+    def fit() -> tuple[RobustClassifier, pd.DataFrame]:
+        model = RobustClassifier(random_state=seed).fit(case.X, case.given)
+        return model, model.audit_.rows
+
+    (model, rows), seconds = timed(fit)
+    wrong, p_wrong = case.given != case.true, rows["p_wrong"].to_numpy()
+    return detection(wrong, p_wrong, wrong=(rows["verdict"] == "wrong").to_numpy()) | {
+        "error": np.mean(model.predict(case.X_test) != case.y_test),
+        "matrix error": realised_matrix_error(case.true, case.given, model.noise_matrix_, model.classes_),
+        "calibration": calibration_error(wrong, p_wrong),
+        "seconds": seconds,
+    }
+
+
+def run_cleanlab(case: Case, seed: int) -> dict[str, float]:
+    """Fit CleanLearning, with its defaults, around the boosted model."""
+    boosted, X, X_test = _for_boosting(case, seed)
+    classes, given = np.unique(case.given, return_inverse=True)
+    with warnings.catch_warnings(action="ignore"):
+        model, seconds = timed(lambda: CleanLearning(boosted, seed=seed).fit(X, given))
+    issues = model.label_issues_df
+    return detection(case.given != case.true, -issues["label_quality"], wrong=issues["is_label_issue"]) | {
+        "error": np.mean(classes[model.predict(X_test)] != case.y_test),
+        "matrix error": realised_matrix_error(case.true, case.given, model.noise_matrix.T, classes),
+        "seconds": seconds,
+    }
+
+
+def run_plain(case: Case, seed: int) -> dict[str, float]:
+    """Fit the boosted model to the labels as they are."""
+    boosted, X, X_test = _for_boosting(case, seed)
+    return {"error": np.mean(boosted.fit(X, case.given).predict(X_test) != case.y_test)}
+
+
+METHODS = {"truelabel": run_truelabel, "cleanlab": run_cleanlab, "plain": run_plain}
+
+
+def summarise(cells: pd.DataFrame) -> str:
+    """Return the targets' table, and the test errors by table, for the cells of one size."""
+    wide = cells.pivot(index=CASE, columns="method").dropna(subset=[("error", name) for name in METHODS])
+    noise = wide.index.get_level_values("noise")
+    error, clean = wide["error"].astype(float), noise == "clean"
+    on_true_labels = error[clean].droplevel("noise")
+    added = error[~clean].sub(on_true_labels[["truelabel", "plain"]].min(axis=1), axis=0)
+    together = wide["run", "truelabel"] == wide["run", "cleanlab"]
+    means = {
+        "test error": error.mean(),
+        "test error, trained on the true labels": on_true_labels.mean(),
+        "error that the noise adds": added.mean(),
+        "1 - average precision": 1 - wide["AP"].mean(),
+        "1 - F1 of `wrong`": 1 - wide["wrong F1"].mean(),
+        "noise-matrix error": wide["matrix error"].mean(),
+        "called `wrong` on clean labels": wide["wrong share"][clean].mean(),
+        "calibration error": wide["calibration"][noise.isin(CLASS_CONDITIONAL)].mean(),
+        f"fit, seconds ({together.sum()} cases timed together)": wide["seconds"][together].mean(),
+    }
+    targets = pd.DataFrame(means).T[list(METHODS)].astype(float).rename_axis("measure")
+    targets["ratio to cleanlab"] = targets["truelabel"] / targets["cleanlab"]
+    by_table = pd.concat(
+        [
+            error[~clean].groupby("table").mean(),
+            on_true_labels.groupby("table").mean().add_suffix(", true labels"),
+        ],
+        axis=1,
+    )
+    behind = (error["truelabel"] - error["plain"]).groupby(["table", "noise"]).mean()
+    by_table["most behind plain"] = behind.groupby("table").max()
+    return f"{markdown(targets)}\n\nTest error in percent:\n\n{markdown(100 * by_table, 1)}"
+
+
+def main() -> None:
+    """Run the cells that are still missing, and print the results."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "data", type=Path, help="a folder that holds tables/NAME.parquet, with a column `label`"
+    )
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--redo", action="store_true", help="measure these methods' cells again")
+    parser.add_argument("--out", type=Path, default=OUT / "tables.jsonl")
+    options = parser.parse_args()
+
+    store, run, names = Store(options.out), time.time(), table_names(options.data)
+    rows = {
+        (size, name): training_rows(options.data, name, SIZES[size])
+        for size in options.sizes
+        for name in names
+    }
+    warm_up, done = make_case(options.data, names[0], 300, "clean", 0), set()
+    for method in options.methods:
+        METHODS[method](warm_up, 0)
+    for seed, ((_, name), n_rows), noise, method in product(
+        options.seeds, rows.items(), NOISES, options.methods
+    ):
+        key = {"table": name, "rows": n_rows, "noise": noise, "seed": seed, "method": method}
+        if (options.redo or key not in store) and tuple(key.values()) not in done:
+            store.add(
+                key, METHODS[method](make_case(options.data, name, n_rows, noise, seed), seed) | {"run": run}
+            )
+            done.add(tuple(key.values()))
+
+    cells = store.frame()
+    for size in options.sizes if set(METHODS) <= set(cells["method"]) else ():
+        wanted = (cells["rows"] == cells["table"].map({name: rows[size, name] for name in names})) & cells[
+            "seed"
+        ].isin(options.seeds)
+        print(f"\n## Training rows: {size}\n\n{summarise(cells[wanted])}")
+
+
+if __name__ == "__main__":
+    main()
