@@ -70,8 +70,7 @@ def test_the_outlier_study_measures_the_bias_of_the_reverse_term():
     pytest.importorskip("torch")
     from benchmarks.papers import outliers
 
-    whole = outliers.make_mixture(0)
-    problem = outliers.Problem(whole.X[:4000], whole.y[:4000], whole.X_test, whole.y_test)
+    problem = outliers.make_mixture(0)
     cell = {"data": "mixture", "rate": 0.5, "outlier rate": 0.9, "share": 0.1, "seed": 0}
     keys = [cell | {"method": method} for method in ("RobVolMinNet", "VolMinNet")]
     results = pd.DataFrame([key | outliers.measure(problem, key) for key in keys])
