@@ -14,7 +14,11 @@ SHORT = nn.Recipe(epochs=4, batch_size=32, optimizer="adam", learning_rate=0.01)
 
 
 def steps_of(method, pictures, seed=0):
-    recipe = nn.recipe_for(method, pictures.X, epochs=4, batch_size=32) if method == "auto" else SHORT
+    recipe = (
+        nn.recipe_for(method, pictures.X, epochs=4, batch_size=32, augment="strong")
+        if method == "auto"
+        else SHORT
+    )
     return Plan(method, "fast-small", recipe).steps(Task(pictures.X, pictures.y), seed, nn.Runtime())
 
 
@@ -22,7 +26,9 @@ def steps_of(method, pictures, seed=0):
 def test_a_captured_step_trains_as_the_cpu_does(method, blobs):
     recipe = replace(SHORT, epochs=2, batch_size=256, optimizer="sgd", clip=5.0, milestones=(0.5,))
     cpu, gpu = (
-        nn.train_method(method, blobs.X, blobs.y, recipe=recipe, runtime=nn.Runtime(device)).scores(blobs.X)
+        nn.train_method(
+            method, blobs.X, blobs.y, network="mlp", recipe=recipe, runtime=nn.Runtime(device)
+        ).scores(blobs.X)
         for device in ("cpu", "cuda")
     )
     assert np.isfinite(gpu).all()

@@ -57,7 +57,7 @@ def test_targets_are_mixed_in_the_same_shares_as_the_pixels():
 
 @pytest.mark.parametrize("method", ["auto", "robvolminnet"])
 def test_images_are_learned(method, pictures):
-    recipe = nn.recipe_for(method, pictures.X, epochs=5, batch_size=32, learning_rate=0.1)
+    recipe = nn.recipe_for(method, pictures.X, epochs=5, batch_size=32, learning_rate=0.1, augment="strong")
     trained = nn.train_method(method, pictures.X, pictures.y, network="fast-small", recipe=recipe)
     assert (trained.predict(pictures.X) == pictures.true).mean() > 0.95
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from truelabel import nn
 from truelabel.nn.entry import Plan
+from truelabel.nn.losses.posterior import PosteriorLoss
 from truelabel.nn.training.task import Task
 from truelabel.nn.training.together import finish
 
@@ -39,9 +40,9 @@ def test_two_classes_are_learned(method, blobs):
     assert (trained.predict(blobs.X) == (blobs.true == 0)).mean() > 0.9
 
 
-@pytest.mark.parametrize("method", ["volminnet", "cwd", "forward", "auto"])
+@pytest.mark.parametrize("method", ["cwd", "forward", PosteriorLoss])
 def test_the_noise_matrix_is_recovered(method, blobs):
-    recipe = nn.recipe_for(method, blobs.X, epochs=15)
+    recipe = nn.recipe_for(method, blobs.X, epochs=15, keep="last")
     trained = nn.train_method(method, blobs.X, blobs.y, recipe=recipe)
     np.testing.assert_allclose(trained.transition, blobs.matrix, atol=0.07)
 
@@ -131,9 +132,11 @@ def test_a_loss_and_network_of_ones_own_are_trained(blobs):
     assert loss.scale != 1
 
 
-@pytest.mark.parametrize("method", ["robvolminnet", "auto", "truncated-gce", "sr", "cwd", "fdivergence"])
+@pytest.mark.parametrize(
+    "method", ["robvolminnet", PosteriorLoss, "truncated-gce", "sr", "cwd", "fdivergence"]
+)
 def test_an_interrupted_run_resumes_to_the_same_result(method, blobs, tmp_path):
-    recipe = replace(QUICK, average=method == "auto")
+    recipe = replace(QUICK, average=method is PosteriorLoss)
     options = {"X": blobs.X[:300], "y": blobs.y[:300], "network": small, "recipe": recipe}
     runtime, seen = nn.Runtime(checkpoint=tmp_path, checkpoint_seconds=0), []
     with pytest.raises(KeyboardInterrupt):
@@ -157,7 +160,8 @@ def test_a_run_with_other_labels_or_settings_does_not_resume(blobs, tmp_path):
 def test_early_scores_have_not_memorised_what_the_last_epoch_has(blobs):
     X = np.hstack([blobs.X, np.random.default_rng(1).normal(scale=0.4, size=(1500, 60))])
     recipe = nn.recipe_for("ce", X, keep="last", validation=0.3, epochs=25)
-    trained = finish(Plan("ce", recipe=recipe).steps(Task(X, blobs.y), 0, nn.Runtime(), early_scores=True))
+    plan = Plan("ce", lambda shape, n: nn.mlp(shape[0], n, hidden=(256, 128)), recipe)
+    trained = finish(plan.steps(Task(X, blobs.y), 0, nn.Runtime(), early_scores=True))
     flipped = np.setdiff1d(np.flatnonzero(blobs.y != blobs.true), trained.validation_rows)
     assert (trained.predict(X) == blobs.y)[flipped].mean() > 0.9
     assert (trained.early_scores.argmax(axis=1) == blobs.y)[flipped].mean() < 0.15

@@ -159,6 +159,9 @@ class Plan:
         matrix = (
             None if self.noise_matrix is None else check_noise_matrix(plain(self.noise_matrix), n_classes)
         )
+        if self.name == "auto" and not task.rows.images:
+            # Without augmentation, a network that learns its own posterior only confirms its first guesses.
+            method = METHODS["robvolminnet" if matrix is None else "forward"]
         if self.name == "cege" and n_classes > 2:
             raise ValueError(f"CEGE takes two classes, not {n_classes}. Use cwd.")
 

@@ -38,6 +38,7 @@ AUTO_RECIPE = Recipe(
     keep="last",
 )
 AUTO_VALIDATION_ROWS = 1000
+STRONG_FROM = 25  # Epochs. A shorter run has no time to memorise, nor to learn from strong augmentation.
 
 
 @dataclass(frozen=True)
@@ -114,13 +115,16 @@ def recipe_for(method: str | Callable[..., Any], X: Any, **changes: Any) -> Reci
         recipe = Recipe(40, batch_size, "adam", learning_rate=3e-3, weight_decay=1e-4, milestones=(0.6, 0.85))
         recipe = replace(recipe, loss_learning_rate=0.05)  # A small table gives T few steps.
         if method == "auto":
-            recipe = replace(recipe, schedule="cycle", average=True)
+            recipe = replace(recipe, schedule="cycle", average=True, weight_decay=2e-3)
     elif method == "auto":
         batch_size = int(np.clip(len(rows) // 64, 32, AUTO_RECIPE.batch_size))
         batch_size = changes.get("batch_size", batch_size)
         rate = AUTO_RECIPE.learning_rate * batch_size / AUTO_RECIPE.batch_size
         validation = min(0.1, AUTO_VALIDATION_ROWS / len(rows))
-        recipe = replace(AUTO_RECIPE, batch_size=batch_size, learning_rate=rate, validation=validation)
+        augment = "strong" if changes.get("epochs", AUTO_RECIPE.epochs) >= STRONG_FROM else "crop"
+        recipe = replace(
+            AUTO_RECIPE, augment=augment, batch_size=batch_size, learning_rate=rate, validation=validation
+        )
     else:
         recipe = CWD_RECIPE if find_method(method).raw_scores else Recipe()
     return replace(replace(recipe, clip=5.0) if method == "sr" else recipe, **changes)

@@ -16,7 +16,7 @@ Builder = Callable[[tuple[int, ...], int], nn.Module]
 
 TABLE_NETWORKS: dict[str, Builder] = {
     "mlp": lambda shape, n_outputs: mlp(math.prod(shape), n_outputs),
-    "wide-mlp": lambda shape, n_outputs: mlp(math.prod(shape), n_outputs, hidden=(256, 128)),
+    "wide-mlp": lambda shape, n_outputs: mlp(math.prod(shape), n_outputs, hidden=(128, 128), dropout=0.3),
 }
 IMAGE_NETWORKS: dict[str, Builder] = {
     "fast": fast_network,
