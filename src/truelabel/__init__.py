@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Audit": "truelabel.audit.result",
     "audit_labels": "truelabel.audit.probabilities",
+    "corrected_scorer": "truelabel.audit.scorer",
     "CWDClassifier": "truelabel.models.linear.cwd",
     "NeuralClassifier": "truelabel.nn",
     "RobustClassifier": "truelabel.models.robust",

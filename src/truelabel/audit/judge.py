@@ -1,17 +1,17 @@
 """From a fitted head and the rows' scores to an `Audit`, a part of the rows at a time."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from truelabel.audit.beliefs import Beliefs, gather
 from truelabel.audit.result import Audit
+from truelabel.audit.review.identity import Identity
 from truelabel.noise.head import Head
-from truelabel.threads import core_count, each, parts
 
-PART_CELLS = 1 << 18
-MAX_DOUBLE_CELLS = 10_000_000  # a larger posterior is kept in single precision
+NO_NOISE = 0.01  # a head whose rates are all below this is itself a plain model
 FEW_ROWS = 10
 
 
@@ -26,7 +26,9 @@ def judge(
     known: np.ndarray | None = None,
     index: pd.Index | None = None,
     data: pd.DataFrame | None = None,
+    table: Any = None,
     notices: Sequence[str] = (),
+    plain_views: bool = False,
 ) -> Audit:
     """Judge every label.
 
@@ -43,47 +45,55 @@ def judge(
     weight : ndarray of shape (n_rows,), optional
     known : ndarray of shape (n_classes, n_classes), optional
         A noise matrix to report in place of the estimate.
+    table : DataFrame, array or sparse matrix, optional
+        The rows' values, by which checked rows are found again, if `data` does not hold them.
+    plain_views : bool, default=False
+        Whether the views took the labels as they are, so that the best is a plain model to compare with.
     index, data, notices
         As on `Audit`.
     """
-    n_rows, n_classes = len(y), len(classes)
     weight = np.where(y >= 0, 1.0 if weight is None else weight, 0)
     weight *= np.count_nonzero(weight) / weight.sum()
-    posterior = np.empty((n_rows, n_classes), "f8" if n_rows * n_classes <= MAX_DOUBLE_CELLS else "f4")
-    p_wrong, (predicted, rival) = np.empty(n_rows), np.empty((2, n_rows), dtype=np.int32)
+    predicted, p_given = np.empty(len(y), dtype=np.int32), np.empty(len(y), dtype=np.float32)
+    plain_view = _plain_view(head) if plain_views else None
+    plain = predicted if plain_view is None else np.empty_like(predicted)
+    position = np.argsort(class_order)
 
-    def judge_part(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        given, views = y[part], scores(part)
+    def believe(part: slice) -> np.ndarray:
+        given, views = np.where(y[part] >= 0, class_order[y[part]], -1), scores(part)
         p = head.probabilities(views)
-        belief = head.update(p, views, np.where(given >= 0, class_order[given], -1))[:, class_order]
-        predicted[part], posterior[part] = p[:, class_order].argmax(axis=1), belief
-        labels, position = np.unique(given, return_inverse=True)
-        counts = sparse.csc_array((weight[part], position, np.arange(len(given) + 1))) @ belief
-        belief[np.arange(len(given)), given] = 0
-        p_wrong[part], rival[part] = np.minimum(belief.sum(axis=1), 1), belief.argmax(axis=1)
-        return labels, counts
+        predicted[part], p_given[part] = position[p.argmax(axis=1)], p[np.arange(len(p)), given]
+        if plain_view is not None:
+            plain[part] = position[views[plain_view].argmax(axis=1)]
+        return head.update(p, views, given)[:, class_order]
 
-    # Half a row of the head's own matrix stands in where a class has no rows.
-    joint = 0.5 * head.transition[np.ix_(class_order, class_order)]
-    pieces = parts(n_rows, max(n_classes, 16), PART_CELLS)
-    for start in range(0, len(pieces), 8 * core_count()):
-        for labels, counts in each(judge_part, pieces[start : start + 8 * core_count()]):
-            joint.T[labels[labels >= 0]] += counts[labels >= 0]
-    p_wrong[y < 0] = np.nan
-    return Audit(
-        classes=classes,
+    found = gather(y, weight, believe, head.transition[np.ix_(class_order, class_order)])
+    beliefs = Beliefs(
         given=y,
-        predicted=predicted,
-        rival=rival,
-        p_wrong=p_wrong,
-        posterior=posterior,
-        matrix=joint / joint.sum(axis=1, keepdims=True) if known is None else known,
         weight=weight,
+        predicted=predicted,
+        p_given=p_given,
+        plain=plain if plain_views else None,
+        matrix_is_known=known is not None,
+        **found | ({} if known is None else {"matrix": known}),
+    )
+    return Audit(
+        classes,
+        beliefs,
+        Identity.of(len(y), data if table is None else table, index),
         index=index,
         data=data,
         notices=[*notices, *_cautions(classes, y, head)],
         informative=head.informative,
     )
+
+
+def _plain_view(head: Head) -> int | None:
+    """Return the best view that was fitted to the labels as they are, or None if the head is as plain."""
+    if len(head.kinds) == 1:
+        return 0
+    fitted_to_labels = [view for view, kind in enumerate(head.kinds) if kind != "logit"]
+    return fitted_to_labels[-1] if fitted_to_labels and head.rates.max() >= NO_NOISE else None
 
 
 def _cautions(classes: np.ndarray, y: np.ndarray, head: Head) -> list[str]:

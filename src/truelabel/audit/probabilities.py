@@ -59,7 +59,7 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
         head = fit_head([matrix], codes, weight, kinds=["probability"])
-        about: dict[str, Any] = {"weight": weight, "index": index, "notices": notices}
+        about: dict[str, Any] = {"weight": weight, "index": index, "notices": notices, "plain_views": True}
         return judge(
             found, codes, head, lambda part: [matrix[part]], class_order=np.arange(len(found)), **about
         )

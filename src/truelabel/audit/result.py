@@ -1,6 +1,7 @@
 """The result of an audit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -8,7 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_random_state
 
+from truelabel.audit.beliefs import Beliefs
+from truelabel.audit.comparison import Comparison, compare
+from truelabel.audit.review.answers import Answers, read_answers
+from truelabel.audit.review.draw import draw_rows
+from truelabel.audit.review.findings import Findings
+from truelabel.audit.review.identity import Identity
+from truelabel.audit.review.lists import SAMPLE_SIZE, hand_out
+from truelabel.audit.review.recalibrate import recalibrate
 from truelabel.features.inputs import as_table, check_length
 
 VERDICTS = ("wrong", "doubtful", "ok", "unlabelled")
@@ -29,13 +39,23 @@ class Audit:
         - ``p_wrong``: the chance that the given label is wrong.
         - ``verdict``: "wrong" (``p_wrong`` is above one half), "doubtful" (it is not, but the model prefers
           another label), "ok" or "unlabelled". The first two are the review queue.
+
+        A checked row is "wrong" or "ok" for certain, and ``suggested`` is its answer.
     noise_matrix : DataFrame
         Entry ``[i, j]`` is P(given label j | true class i).
     posterior : DataFrame
         P(true class | features, given label): soft labels to train any other model on.
     noise_rate : float
-        The share of labels that are wrong, estimated from the labels alone. It is no bound: a mistake that is
-        made consistently looks like the truth.
+        The share of given labels that are wrong. Until a drawn sample is checked it is no bound: a mistake
+        that is made consistently looks like the truth.
+    noise_rate_interval : (float, float) or None
+        A 95% interval, once a drawn sample is checked.
+    accuracy, accuracy_interval : float and (float, float), or None
+        How often the model that drew the latest checked sample predicts the true class, out of sample.
+    comparison : Comparison or None
+        The robust model against a plain one: ``robust``, ``plain``, ``gain``, ``interval`` and ``verdict``.
+    checked : Series of bool
+        Whether each row has been checked.
     verdicts : dict
         The number of rows with each verdict.
     by_class : DataFrame
@@ -54,31 +74,125 @@ class Audit:
 
     def __init__(
         self,
-        *,
         classes: np.ndarray,
-        given: np.ndarray,
-        predicted: np.ndarray,
-        rival: np.ndarray,
-        p_wrong: np.ndarray,
-        posterior: np.ndarray,
-        matrix: np.ndarray,
-        weight: np.ndarray,
+        beliefs: Beliefs,
+        identity: Identity,
+        *,
         index: pd.Index | None,
         data: pd.DataFrame | None,
         notices: Sequence[str],
         informative: bool,
+        answers: Answers | None = None,
+        scores: Sequence[np.ndarray] = (),
     ) -> None:
+        # Each round of answers starts again from what the labels alone say, and from any further `scores`.
+        self._from_labels, self._label_notices, self._scores = beliefs, list(notices), list(scores)
         self.classes, self.data, self.notices, self.informative = classes, data, list(notices), informative
-        self._given, self._p_wrong, self._posterior, self._weight = given, p_wrong, posterior, weight
-        self._index = pd.RangeIndex(len(given)) if index is None else index
-        cases = [given < 0, p_wrong > 0.5, predicted != given]
+        self._identity, self._given = identity, beliefs.given
+        self._index = pd.RangeIndex(identity.n_rows) if index is None else index
+        self._findings = findings = None if answers is None else Findings.of(answers, beliefs, classes)
+        self._checked = np.zeros(identity.n_rows, dtype=bool) if findings is None else findings.truth >= 0
+        if findings is not None:
+            beliefs = recalibrate(beliefs, findings.truth, findings.drawn, self._scores)
+            self.notices += findings.notices()
+        self._beliefs = beliefs
+
+        cases = [self._given < 0, beliefs.p_wrong > 0.5, (beliefs.predicted != self._given) & ~self._checked]
         self._verdict = np.select(cases, [UNLABELLED, WRONG, DOUBTFUL], OK).astype(np.int8)
-        self._suggested = np.where(self._verdict <= DOUBTFUL, rival, predicted)
-        self.noise_matrix = pd.DataFrame(
-            matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given")
-        )
-        self.noise_rate = float(weight @ np.nan_to_num(p_wrong) / weight.sum())
+        self._suggested = np.where(self._verdict == OK, self._given, beliefs.rival)
         self.verdicts = dict(zip(VERDICTS, np.bincount(self._verdict, minlength=4).tolist(), strict=True))
+        self.noise_matrix = pd.DataFrame(
+            beliefs.matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given")
+        )
+        noise, accuracy = (findings.noise, findings.accuracy) if findings else (None, None)
+        self.noise_rate = noise.value if noise else beliefs.noise_rate
+        self.noise_rate_interval = noise.interval if noise else None
+        self.accuracy, self.accuracy_interval = (
+            (accuracy.value, accuracy.interval) if accuracy else (None, None)
+        )
+
+    def sample_to_check(self, n: int = SAMPLE_SIZE, *, random_state: Any = 0) -> pd.DataFrame:
+        """Draw a fair sample of the unchecked labels, stratified by rank and class, to measure the noise.
+
+        Returns
+        -------
+        DataFrame
+            In random order, with the input's index: ``row`` (the position), ``given``, an empty ``label`` for
+            the true class, and the row's values. Keep the last four columns as they are: ``fingerprint``
+            finds the row again, and ``draw``, ``probability`` and ``frozen`` make the sample a fair one.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_blobs
+        >>> from truelabel import RobustClassifier
+        >>> X, truth = make_blobs(n_samples=1000, centers=[[-5, 0], [5, 0]], random_state=0)
+        >>> y = np.where(X[:, 1] > 1, 0, truth)  # a consistent mistake, which labels alone cannot show
+        >>> audit = RobustClassifier().fit(X, y).audit_
+        >>> sample = audit.sample_to_check(100)
+        >>> sample["label"] = truth[sample["row"]]
+        >>> low, high = audit.with_checked(sample).noise_rate_interval
+        >>> bool(audit.noise_rate < low < (y != truth).mean() < high)
+        True
+        """
+        _check_count(n)
+        random = check_random_state(random_state)
+        rows, frozen = draw_rows(self._beliefs, self.classes, self._checked, n, random)
+        shown = {"given": self.classes[self._given[rows]]}
+        return hand_out(rows, self._identity, shown, self.data, frozen).set_axis(
+            self._index[rows].rename(None)
+        )
+
+    def queue_to_check(self, n: int | None = None) -> pd.DataFrame:
+        """Return the unchecked rows that are wrong or doubtful, or the first `n`, the most suspect first.
+
+        The columns are those of `sample_to_check`, with ``suggested`` and ``p_wrong``, and without a draw.
+        """
+        _check_count(1 if n is None else n)
+        rows = self.ranking[((self._verdict <= DOUBTFUL) & ~self._checked)[self.ranking]][:n]
+        shown = {
+            "given": self.classes[self._given[rows]],
+            "suggested": self.classes[self._suggested[rows]],
+            "p_wrong": self._beliefs.p_wrong[rows],
+        }
+        return hand_out(rows, self._identity, shown, self.data).set_axis(self._index[rows].rename(None))
+
+    def with_checked(self, checked: Any) -> "Audit":
+        """Return a new audit that takes checked labels as true, and learns from them about the other rows.
+
+        Rounds add up, and the latest answer for a row wins. Nothing is refitted; to improve the model too,
+        pass the same frame to ``fit(X, y, checked=...)``.
+
+        Parameters
+        ----------
+        checked : DataFrame
+            From `sample_to_check` or `queue_to_check`, or any with ``label`` and either ``row`` (a position)
+            or ``id`` (a value of the input's index). Lines with an empty label are skipped.
+        """
+        answers = read_answers(checked, self._identity, self.classes, self._given)
+        return self._changed(answers=self._findings.answers + answers if self._findings else answers)
+
+    def _changed(self, **changes: Any) -> "Audit":
+        arguments: dict[str, Any] = {
+            "beliefs": self._from_labels,
+            "identity": self._identity,
+            "index": self._index,
+            "data": self.data,
+            "notices": self._label_notices,
+            "informative": self.informative,
+            "answers": self._findings.answers if self._findings else None,
+            "scores": self._scores,
+        }
+        return Audit(self.classes, **arguments | changes)
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """The robust model against a plain one, out of sample."""
+        return compare(self._beliefs, self._findings.fair_draws if self._findings else [], self.informative)
+
+    @property
+    def checked(self) -> pd.Series:
+        """Whether each row has been checked."""
+        return pd.Series(self._checked, self._index, name="checked")
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -90,7 +204,7 @@ class Audit:
         columns = {
             "given": with_gaps.array.take(self._given, allow_fill=True),
             "suggested": labels.array.take(self._suggested),
-            "p_wrong": self._p_wrong,
+            "p_wrong": self._beliefs.p_wrong,
             "verdict": pd.Series(VERDICTS).array.take(self._verdict),
         }
         return pd.DataFrame(columns, index=self._index)
@@ -98,17 +212,17 @@ class Audit:
     @cached_property
     def posterior(self) -> pd.DataFrame:
         """P(true class | features, given label)."""
-        return pd.DataFrame(self._posterior, self._index, self.classes, copy=False)
+        return pd.DataFrame(self._beliefs.posterior, self._index, self.classes, copy=False)
 
     @cached_property
     def ranking(self) -> np.ndarray:
         """Row positions, the most suspect first and the unlabelled last."""
-        return np.argsort(-self._p_wrong, kind="stable")
+        return np.argsort(-self._beliefs.p_wrong, kind="stable")
 
     @cached_property
     def by_class(self) -> pd.DataFrame:
         """Counts and the noise rate for each label."""
-        labelled = self._given >= 0
+        labelled, weight, posterior = self._given >= 0, self._beliefs.weight, self._beliefs.posterior
 
         def total(values: np.ndarray) -> np.ndarray:
             return np.bincount(self._given[labelled], values[labelled], len(self.classes))
@@ -117,8 +231,8 @@ class Audit:
             "given": total(labelled).astype(int),
             "wrong": total(self._verdict == WRONG).astype(int),
             "doubtful": total(self._verdict == DOUBTFUL).astype(int),
-            "noise_rate": total(self._weight * self._p_wrong) / np.maximum(total(self._weight), 1e-300),
-            "true": labelled.astype(self._posterior.dtype) @ self._posterior,
+            "noise_rate": total(weight * self._beliefs.p_wrong) / np.maximum(total(weight), 1e-300),
+            "true": labelled.astype(posterior.dtype) @ posterior,
         }
         return pd.DataFrame(columns, index=pd.Index(self.classes, name="class"))
 
@@ -145,14 +259,22 @@ class Audit:
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.verdicts.items() if count)
-        rate = (
-            f"about {self.noise_rate:.1%} wrong, from labels alone"
-            if self.informative
-            else "cannot be judged"
-        )
+        if self.noise_rate_interval:
+            rate = "{:.1%} wrong ({:.1%} to {:.1%})".format(self.noise_rate, *self.noise_rate_interval)
+        elif self.informative:
+            basis = "without a fair sample" if self._findings else "from labels alone"
+            rate = f"about {self.noise_rate:.1%} wrong, {basis}"
+        else:
+            rate = "cannot be judged"
         return f"<Audit of {len(self._given):,} labels, {rate}: {counts}>"
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickled model is handed on, and must not carry the training data with it unnoticed.
         derived = ("rows", "posterior", "ranking", "by_class")
-        return {name: value for name, value in vars(self).items() if name not in derived} | {"data": None}
+        state = {name: value for name, value in vars(self).items() if name not in derived}
+        return state | {"data": None, "_identity": replace(self._identity, values=None)}
+
+
+def _check_count(n: Any) -> None:
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise ValueError(f"n must be a number of rows, at least 1, not {n!r}.")

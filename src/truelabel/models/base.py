@@ -45,7 +45,7 @@ class HeadClassifier(ClassifierMixin, BaseEstimator):
         class_order : ndarray of shape (n_classes,), optional
             The head's number for each of `classes`, if it numbers them in another order.
         **about
-            Passed to `truelabel.audit.judge.judge`: weight, known, index, data and notices.
+            Passed to `truelabel.audit.judge.judge`: weight, known, index, data, notices and so on.
         """
         self.classes_, self.head_ = classes, head
         self.class_order_ = np.arange(len(classes)) if class_order is None else class_order

@@ -1,0 +1,1 @@
+"""Checked rows: which to ask for, whose they are, and what they tell about the rest."""

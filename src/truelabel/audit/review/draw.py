@@ -1,0 +1,120 @@
+"""Draw a fair sample: one row at random from each of many runs of similar rows.
+
+What the model believed at the draw is frozen into a token on each row. The sample alone then gives its
+estimates, whatever is fitted later, and the token shows a reviewer nothing of the model's suggestion.
+"""
+
+import base64
+import binascii
+import struct
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truelabel.audit.beliefs import Beliefs
+
+# Rows are drawn in proportion to the spread of their outcome (Neyman). The model is often too sure on real
+# noise, so its mere disagreement counts as doubt too, and no row's chance falls far below the others'.
+DISAGREEMENT, VARIANCE_FLOOR = 0.5, 0.12
+_LAYOUT = struct.Struct("<6I5f4e")
+
+
+class Frozen(NamedTuple):
+    """What a drawn row remembers. Shares are of all labelled rows, by weight."""
+
+    stratum: int
+    size: int  # of the draw
+    population: int  # labelled rows at the draw
+    model: int  # a checksum of its predictions
+    given: int  # `label_mark` of the row's label
+    predicted: int  # and of the model's prediction for it
+    share: float  # of the stratum
+    probability: float  # of being drawn
+    open_share: float  # of the rows not checked before the draw
+    known_wrong: float  # the share checked before, and found wrong
+    known_right: float  # the share checked before, and predicted rightly
+    p_wrong: float
+    mean_p_wrong: float  # over the stratum
+    p_right: float  # the chance that the prediction is right
+    mean_p_right: float
+
+    def token(self, draw: str) -> str:
+        """Return this as letters and digits, with a checksum that ties it to its draw."""
+        packed = _LAYOUT.pack(*self)
+        return "z" + base64.b32encode(packed + _checksum(packed, draw)).decode().rstrip("=").lower()
+
+    @classmethod
+    def read(cls, token: str, draw: str) -> "Frozen | None":
+        """Undo `token`, or return None for one that was changed."""
+        try:
+            found = base64.b32decode(token[1:] + "=" * (-(len(token) - 1) % 8), casefold=True)
+        except (binascii.Error, ValueError):
+            return None
+        packed = found[:-4]
+        intact = len(packed) == _LAYOUT.size and found[-4:] == _checksum(packed, draw)
+        return cls(*_LAYOUT.unpack(packed)) if intact else None
+
+
+def _checksum(packed: bytes, draw: str) -> bytes:
+    return zlib.crc32(packed + draw.encode()).to_bytes(4, "little")
+
+
+def label_marks(classes: np.ndarray) -> np.ndarray:
+    """Return a number for each class that depends only on its name."""
+    return np.array([zlib.crc32(str(name).removesuffix(".0").encode()) for name in classes.tolist()])
+
+
+def draw_rows(
+    beliefs: Beliefs, classes: np.ndarray, checked: np.ndarray, size: int, random: Any
+) -> tuple[np.ndarray, list[Frozen]]:
+    """Return the positions of up to `size` labelled rows that are not `checked`, in random order."""
+    weight = beliefs.weight / beliefs.weight.sum()
+    p_wrong = np.nan_to_num(beliefs.p_wrong)
+    p_right = beliefs.posterior[np.arange(len(weight)), beliefs.predicted]
+    order = _line_up(beliefs, np.flatnonzero((weight > 0) & ~checked))
+    if not (size := min(size, len(order))):
+        return order, []
+
+    doubt = p_wrong + DISAGREEMENT * (1 - p_wrong) * (1 - beliefs.p_given)
+    starts = _cut((weight * np.sqrt(doubt * (1 - doubt) + VARIANCE_FLOOR))[order], size)
+    shares, reach = np.add.reduceat(weight[order], starts), np.cumsum(weight[order])
+    spots = np.searchsorted(reach, np.cumsum(shares) - shares * random.random_sample(size))
+    rows = order[np.clip(spots, starts, np.append(starts[1:], len(order)) - 1)]
+
+    marks = label_marks(classes)
+    fields = np.broadcast_arrays(
+        np.arange(size),
+        size,
+        np.count_nonzero(weight),
+        zlib.crc32(marks[beliefs.predicted].tobytes()),
+        marks[beliefs.given[rows]],
+        marks[beliefs.predicted[rows]],
+        shares,
+        weight[rows] / shares,
+        shares.sum(),
+        weight[checked] @ p_wrong[checked],
+        weight[checked] @ p_right[checked],
+        p_wrong[rows],
+        np.add.reduceat((weight * p_wrong)[order], starts) / shares,
+        p_right[rows],
+        np.add.reduceat((weight * p_right)[order], starts) / shares,
+    )
+    shuffled = random.permutation(size)
+    return rows[shuffled], list(map(Frozen, *(field[shuffled].tolist() for field in fields)))
+
+
+def _line_up(beliefs: Beliefs, rows: np.ndarray) -> np.ndarray:
+    """Order rows by verdict, label and rank, turning at each change so that neighbours stay alike."""
+    given, p_wrong = beliefs.given[rows], beliefs.p_wrong[rows]
+    band = (beliefs.predicted[rows] != given).astype(np.intp) + (p_wrong > 0.5)
+    turned = np.where(band % 2, -given, given)
+    rank = np.where((band + given) % 2, 1 - p_wrong, p_wrong)
+    return rows[np.argsort(4.0 * (2 * len(beliefs.matrix) * band + turned) + rank, kind="stable")]
+
+
+def _cut(need: np.ndarray, size: int) -> np.ndarray:
+    """Return where each of `size` runs of about equal total `need` starts. None is empty."""
+    reach, steps = np.cumsum(need) - need / 2, np.arange(size)
+    starts = np.searchsorted(reach, need.sum() * steps / size)
+    return np.minimum(np.maximum.accumulate(starts - steps), len(need) - size) + steps
