@@ -1,13 +1,17 @@
 """Which columns of a table are features, and their values, read the same way in training and after."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from truelabel.features.encoders.embedding import embed_images, embed_texts, image_keys
+from truelabel.features.encoders.source import Encoder
 from truelabel.features.inputs import Table, column_names
+from truelabel.features.media import Media, as_sources
 from truelabel.features.screen import screen
 from truelabel.features.values import (
     DATE_PARTS,
@@ -20,6 +24,7 @@ from truelabel.features.values import (
 )
 
 MAX_DENSIFIED = 256  # columns of a sparse matrix that the dense views see
+MAX_SHOWN = 64  # columns of an array that the report shows
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,10 @@ class Values:
     numbers: np.ndarray
     categories: list[tuple[np.ndarray, np.ndarray]]  # for each column, positions and the texts they point to
     sparse: Any = None
+    texts: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # held as the categories are
+    images: list[np.ndarray] = field(default_factory=list)  # for each column, a hash of each file; 0 for none
+    embedding: np.ndarray | None = None
+    unreadable: dict[int, str] = field(default_factory=dict)  # rows whose image failed, with its name
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -36,7 +45,11 @@ class Values:
     def take(self, rows: np.ndarray | slice) -> "Values":
         """Return some of the rows."""
         categories = [(codes[rows], levels) for codes, levels in self.categories]
-        return Values(self.numbers[rows], categories, None if self.sparse is None else self.sparse[rows])
+        texts = [(codes[rows], levels) for codes, levels in self.texts]
+        wide, embedding = (None if block is None else block[rows] for block in (self.sparse, self.embedding))
+        return Values(
+            self.numbers[rows], categories, wide, texts, [keys[rows] for keys in self.images], embedding
+        )
 
 
 @dataclass(frozen=True)
@@ -48,16 +61,21 @@ class Columns:
     positions: list[int]  # of the columns in use: by name where they have names, so their order is no matter
     column_kinds: list[Kind]
     wide_sparse: bool = False
+    encoders: list[Encoder] = field(default_factory=list)
 
     @classmethod
-    def choose(cls, table: Table, y: np.ndarray, *, strict: bool = True) -> tuple["Columns", list[str]]:
+    def choose(
+        cls, table: Table, y: np.ndarray, *, strict: bool = True, media: Media | None = None
+    ) -> tuple["Columns", list[str]]:
         """Return the columns to learn the class numbers `y` from, and a notice for each one left out.
 
         Unless `strict`, columns that look like identifiers are kept where they are text or all there is: the
-        user's own estimator may know how to read them.
+        user's own estimator may know how to read them. Only with `media` can a column be text or an image.
         """
         n_columns, names, notices = table.shape[1], column_names(table), []
         positions = list(range(n_columns))
+        if media and not isinstance(table, pd.DataFrame):
+            media.encoders([])  # to refuse one that was named in vain
         if sparse.issparse(table) and n_columns > MAX_DENSIFIED:
             filled = np.bincount(table.indices, minlength=n_columns)
             positions = np.sort(np.argsort(-filled, kind="stable")[:MAX_DENSIFIED]).tolist()
@@ -65,6 +83,7 @@ class Columns:
         if not isinstance(table, pd.DataFrame):
             return cls(n_columns, None, positions, ["number"] * n_columns), []
         kinds = [kind_of(column) for _, column in table.items()]
+        kinds = media.kinds(table, kinds) if media else kinds
         if names:
             faults = screen(table, kinds, y)
             kept = [i for i, name in enumerate(names) if name not in faults]
@@ -75,7 +94,9 @@ class Columns:
                 raise ValueError(f"There is no usable column: {reasons}. Add columns that describe each row.")
             notices = [f"The column {name!r} is left out: it {fault}." for name, fault in faults.items()]
             positions = sorted(kept, key=names.__getitem__)
-        return cls(n_columns, names, positions, [kinds[i] for i in positions]), notices
+        kinds = [kinds[i] for i in positions]
+        encoders, lacking = media.encoders(kinds) if media else ([], [])
+        return cls(n_columns, names, positions, kinds, encoders=encoders), notices + lacking
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -92,6 +113,12 @@ class Columns:
                     "which the model was trained on."
                 )
             return self._read_frame(table, list(self.kinds))
+        if (
+            table.shape[1] == 1
+            and self.column_kinds in (["text"], ["image"])
+            and isinstance(table, pd.DataFrame)
+        ):
+            return self._read_frame(table, table.columns)
         if table.shape[1] != self.n_columns:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {model} is expecting {self.n_columns} features as input."
@@ -111,8 +138,46 @@ class Columns:
         for label, kind in zip(labels, self.column_kinds, strict=True):
             if kind == "category":
                 categories.append(as_category(frame[label]))
+            if kind not in ("number", "date"):
                 continue
             block = as_date_parts(frame[label]) if kind == "date" else as_number(frame[label])[:, None]
             numbers[:, filled : filled + block.shape[1]] = block
             filled += block.shape[1]
-        return Values(numbers, categories)
+        return self._add_media(Values(numbers, categories), frame, labels)
+
+    def _add_media(self, values: Values, frame: pd.DataFrame, labels: Any) -> Values:
+        texts, images, blocks, unreadable = [], [], [], {}
+        for label, kind in zip(labels, self.column_kinds, strict=True):
+            encoders = [encoder for encoder in self.encoders if encoder.medium == kind]
+            if kind == "text":
+                codes, levels = as_category(frame[label])
+                texts.append((codes, levels))
+                blocks += [embed_texts(encoder, levels)[codes] for encoder in encoders]
+            elif kind == "image":
+                sources = as_sources(frame[label])
+                keys = image_keys(sources)
+                blocks += [embed_images(encoder, sources, keys) for encoder in encoders]
+                images.append(np.array([int.from_bytes((key or b"")[:8]) for key in keys], np.uint64))
+                for row in np.flatnonzero(~blocks[-1].any(axis=1)).tolist():
+                    # Beside other columns, a row may well have no image.
+                    if sources[row] is not None or len(self.positions) == 1:
+                        unreadable[row] = (
+                            str(sources[row]) if isinstance(sources[row], Path) else f"row {row}"
+                        )
+        embedding = np.hstack(blocks) if blocks else None
+        return replace(values, texts=texts, images=images, embedding=embedding, unreadable=unreadable)
+
+    def for_display(self, table: Table) -> pd.DataFrame | None:
+        """Return what the report shows beside each suspect: nothing of embeddings and sparse matrices.
+
+        Images become paths or bytes, by which the report knows them.
+        """
+        if not isinstance(table, pd.DataFrame):
+            wide = sparse.issparse(table) or table.shape[1] > MAX_SHOWN
+            return None if wide else pd.DataFrame(table, copy=False).add_prefix("x")
+        shown = table.copy(deep=False)
+        for position, kind in zip(self.positions, self.column_kinds, strict=True):
+            if kind == "image":
+                sources = as_sources(table.iloc[:, position])
+                shown.isetitem(position, [s.absolute() if isinstance(s, Path) else s for s in sources])
+        return shown.set_axis(self.column_kinds, axis=1) if list(shown.columns) == [0] else shown

@@ -17,6 +17,8 @@ from truelabel.features.inputs import check_length
 from truelabel.noise.sample import bounded_sample
 from truelabel.threads import parts
 
+MIN_STOCK_ROWS, STOCK_SHARE = 20, 0.02
+
 
 @dataclass(frozen=True)
 class Folds:
@@ -31,7 +33,9 @@ def assign_folds(
     values: Values, y: np.ndarray, weight: np.ndarray, *, groups: Any = None, seed: int = 0, limit: int
 ) -> Folds:
     """Choose at most about `limit` rows to train on, and deal all rows into folds with like class shares."""
-    keys = _separate_natural_repeats(row_keys(values), values, y)
+    keys, media = row_keys(values), _media_keys(values)
+    if not media:  # chance repeats no text or image
+        keys = _separate_natural_repeats(keys, values, y)
     keys = pd.util.hash_array(keys ^ np.uint64(seed))
     order = np.argsort(keys, kind="stable")
     units = np.empty(len(y), dtype=np.intp)
@@ -39,6 +43,8 @@ def assign_folds(
     # Copies add nothing to what one of them says, so together they count as one row.
     usable = (y >= 0) & (weight > 0)
     weight = weight / np.maximum(np.bincount(units, usable), 1)[units]
+    for content in media:
+        units = _join_groups(units, _shared_content(content), order)
     if groups is not None:
         units = _join_groups(units, groups, order)
     drawn, drawn_weight = bounded_sample(y[order], weight[order], limit)
@@ -71,11 +77,31 @@ def row_keys(values: Values) -> np.ndarray:
         keys[part] = _bits(values.numbers[part]) @ odd[:n_numbers]
     for (codes, texts), factor in zip(values.categories, odd[n_numbers:], strict=False):
         keys += (pd.util.hash_array(texts, categorize=False) * factor)[codes]
+    for content in _media_keys(values):
+        keys = pd.util.hash_array(keys) + content
     if values.sparse is not None:
         matrix = values.sparse
         cells = _bits(matrix.data) * (pd.util.hash_array(matrix.indices.astype(np.int64) + 1) | np.uint64(1))
         keys += np.diff(np.append(np.uint64(0), np.cumsum(cells))[matrix.indptr]) * odd[-1]
     return keys
+
+
+def _media_keys(values: Values) -> list[np.ndarray]:
+    """Return a hash of each text, whatever its letter case and spacing, and of each image; 0 for none."""
+    keys = []
+    for codes, texts in values.texts:
+        plain = np.array(
+            ["".join(text.lower().split()).encode(errors="replace") for text in texts], dtype=object
+        )
+        keys.append(np.where(texts == "", np.uint64(0), pd.util.hash_array(plain, categorize=False))[codes])
+    return keys + values.images
+
+
+def _shared_content(keys: np.ndarray) -> np.ndarray:
+    """Group the rows by a text or image, whatever else they hold, unless it is a stock one such as "n/a"."""
+    codes = pd.factorize(keys)[0]
+    stock = np.bincount(codes)[codes] > max(MIN_STOCK_ROWS, STOCK_SHARE * len(keys))
+    return np.where(stock | (keys == 0), np.nan, codes)
 
 
 def _bits(numbers: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What users pass as X, as one of three things: a pandas frame, an array of numbers or a sparse matrix."""
 
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ Table = Any  # pd.DataFrame, np.ndarray or sparse.csr_array
 
 
 def as_table(X: Any) -> Table:
-    """Return X as a table, without copying where it is one already."""
+    """Return X as a table, without copying where it is one already. Texts or paths become one nameless column."""
     if hasattr(X, "to_pandas"):  # polars or Arrow
         X = X.to_pandas()
+    if _is_one_column(X):
+        X = X.to_frame(0) if isinstance(X, pd.Series) else pd.DataFrame({0: pd.Series(X, dtype=object)})
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns; it needs some of each.")
@@ -33,6 +36,14 @@ def as_table(X: Any) -> Table:
             "Reshape your data, or pass a DataFrame."
         )
     return check_array(array, dtype=[np.float64, np.float32], ensure_all_finite=False)
+
+
+def _is_one_column(X: Any) -> bool:
+    """Tell whether X is a plain sequence of texts or of images' paths."""
+    if not (isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OUT")):
+        return False
+    present = (value for value in X if not (pd.api.types.is_scalar(value) and pd.isna(value)))
+    return isinstance(next(present, None), str | bytes | PathLike)
 
 
 def as_any_table(X: Any) -> Table:

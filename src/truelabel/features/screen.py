@@ -27,7 +27,7 @@ def screen(frame: pd.DataFrame, kinds: list[Kind], y: np.ndarray) -> dict[str, s
 
 
 def _fault(column: pd.Series, kind: Kind, y: np.ndarray, step: float) -> str | None:
-    if kind == "date":
+    if kind in ("date", "text", "image"):
         return None
     if kind == "category":
         codes = as_category(column)[0]

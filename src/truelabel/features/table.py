@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from truelabel.features.columns import Values
+from truelabel.features.ngrams import Vocabulary, ngram_matrix
 
 MAX_SCALED_ROWS = 10_000  # that the centre and spread of each number are taken from
 LINEAR_RANGE = 3.0  # typical deviations within which a number is kept linear; beyond, it is compressed
@@ -25,16 +26,20 @@ class Features:
     columns: np.ndarray  # numbers with their gaps, then `n_categories` columns of category codes
     n_categories: int
     sparse: Any  # what is too wide to be dense, or None
+    ngrams: Any = None  # of all text columns: CSR with rows of unit length, or None
+    embedding: np.ndarray | None = None  # each encoder's output for each column, of unit length, side by side
 
     def take(self, rows: np.ndarray | slice) -> "Features":
         """Return some of the rows."""
-        wide = None if self.sparse is None else self.sparse[rows]
-        return Features(self.dense[rows], self.columns[rows], self.n_categories, wide)
+        optional = (
+            None if block is None else block[rows] for block in (self.sparse, self.ngrams, self.embedding)
+        )
+        return Features(self.dense[rows], self.columns[rows], self.n_categories, *optional)
 
 
 @dataclass(frozen=True)
 class TableEncoder:
-    """The scale of each number and the levels of each category."""
+    """The scale of each number, the levels of each category and the n-grams of each text column."""
 
     centre: np.ndarray
     spread: np.ndarray
@@ -43,6 +48,7 @@ class TableEncoder:
     has_gaps: np.ndarray
     levels: list[list[str]]  # for each column, those seen twice or more, the commonest first
     n_dense: list[int]  # how many of them are one-hot in the dense matrix
+    vocabularies: list[Vocabulary]
 
     @classmethod
     def fit(cls, values: Values) -> "TableEncoder":
@@ -64,7 +70,16 @@ class TableEncoder:
         too_rare = pooled[min(MAX_DENSE_TOTAL, len(pooled) - 1)]
         n_dense = [int((count > too_rare).sum()) for count in counts]
         deviation = np.where(deviation > 0, deviation, np.inf)
-        return cls(centre, spread, mean, deviation, has_gaps, levels, n_dense)
+        return cls(
+            centre,
+            spread,
+            mean,
+            deviation,
+            has_gaps,
+            levels,
+            n_dense,
+            [Vocabulary.fit(*text) for text in values.texts],
+        )
 
     @cached_property
     def _positions(self) -> list[dict[str, int]]:
@@ -103,7 +118,9 @@ class TableEncoder:
         columns = (
             np.concatenate([relative, np.array(tree_codes).T], 1, dtype="f4") if tree_codes else relative
         )
-        return Features(dense, columns, len(tree_codes), sparse.hstack(wide, format="csr") if wide else None)
+        joined = sparse.hstack(wide, format="csr") if wide else None
+        ngrams = ngram_matrix(self.vocabularies, values.texts)
+        return Features(dense, columns, len(tree_codes), joined, ngrams, values.embedding)
 
 
 def _centre_and_spread(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,8 +141,9 @@ def _centre_and_spread(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _relative(numbers: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Centre before going to single precision, which would blur large numbers that are close together."""
-    relative = numbers - centre
-    relative /= spread
+    with np.errstate(over="ignore"):
+        relative = numbers - centre
+        relative /= spread
     return np.clip(relative, -1e15, 1e15, out=relative).astype(np.float32, order="C")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "date", "category", "text", "image"]
 
 DATE_PARTS = 4
 MAX_CODES = 32  # digits in a text column with no more values than this are codes, not amounts

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 
 from truelabel.features.columns import Columns, Values
 from truelabel.features.folds import assign_folds
-from truelabel.features.inputs import Table, as_any_table, as_table, check_length, row_index
+from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
 from truelabel.features.labels import check_weights, encode_labels
+from truelabel.features.media import Media
+from truelabel.features.unreadable import UnreadableImagesError, skip_unreadable, skipped_notice
 from truelabel.models.base import HeadClassifier
 from truelabel.models.ensemble import Ensemble
 from truelabel.models.own_view import FOLDS, OwnView
@@ -37,6 +38,13 @@ class RobustClassifier(HeadClassifier):
     noise_matrix : array-like or DataFrame of shape (n_classes, n_classes), optional
         The noise, if known: entry ``[i, j]`` is P(given label j | true class i). An array follows the order
         of the sorted labels.
+    text, image : column name or list of names, optional
+        The columns that hold running text, and those that hold the paths of images. By default both are
+        recognised. An empty list says that there are none.
+    encoder : str, path, list of them or None, default="auto"
+        The pretrained encoder of the texts or images: a name on Hugging Face, or a folder. "auto" takes
+        DINOv2-small for images and, if the extra ``encoders`` is installed, all-MiniLM-L6-v2 for texts. With
+        None, texts are read by their n-grams alone.
     random_state : int, RandomState or None, default=0
         Decides which rows are held out together.
 
@@ -47,6 +55,8 @@ class RobustClassifier(HeadClassifier):
         Entry ``[i, j]`` is P(given label j | true class i), in the order of `classes_`.
     audit_ : Audit
         The training labels, judged.
+    skipped_ : ndarray
+        The positions of the rows whose image could not be read. The audit counts them as unlabelled.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only where X had column names.
@@ -61,9 +71,21 @@ class RobustClassifier(HeadClassifier):
     [17]
     """
 
-    def __init__(self, estimator: Any = None, *, noise_matrix: Any = None, random_state: Any = 0) -> None:
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        noise_matrix: Any = None,
+        text: Any = None,
+        image: Any = None,
+        encoder: Any = "auto",
+        random_state: Any = 0,
+    ) -> None:
         self.estimator = estimator
         self.noise_matrix = noise_matrix
+        self.text = text
+        self.image = image
+        self.encoder = encoder
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "RobustClassifier":
@@ -72,7 +94,8 @@ class RobustClassifier(HeadClassifier):
         Parameters
         ----------
         X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
-            Numbers, categories, dates and missing values, as they are.
+            Numbers, categories, dates, texts, paths of images and missing values, as they are. A list or
+            Series of texts or of paths will also do.
         y : array-like of shape (n_rows,)
             Labels of any one type. Rows where it is missing are predicted in the audit.
         sample_weight : array-like of shape (n_rows,), optional
@@ -86,11 +109,18 @@ class RobustClassifier(HeadClassifier):
         classes, codes = encode_labels(y)
         check_length("X", table.shape[0], len(codes))
         weight = check_weights(sample_weight, codes)
-        known = None if self.noise_matrix is None else check_noise_matrix(self.noise_matrix, classes=classes)
         seed = int(check_random_state(self.random_state).randint(2**31))
 
-        columns, notices = Columns.choose(table, codes, strict=self.estimator is None)
+        media = Media(self.text, self.image, self.encoder) if self.estimator is None else None
+        columns, notices = Columns.choose(table, codes, strict=self.estimator is None, media=media)
         values = columns.read(table)
+        if values.unreadable:
+            classes, codes = skip_unreadable(values.unreadable, classes, codes)
+            weight, notices = (
+                check_weights(sample_weight, codes),
+                [*notices, skipped_notice(values.unreadable)],
+            )
+        known = None if self.noise_matrix is None else check_noise_matrix(self.noise_matrix, classes=classes)
         limit = MAX_TRAINING_ROWS if self.estimator is None else len(codes)
         folds = assign_folds(values, codes, weight, groups=groups, seed=seed, limit=limit)
         # Inside, classes are numbered as they first occur, so that their names change nothing.
@@ -129,9 +159,16 @@ class RobustClassifier(HeadClassifier):
             head = fit_head(trained, examples.y, examples.weight, kinds=views.kinds, transition=transition)
             about = {"weight": weight, "known": known, "index": row_index(X, y), "notices": notices}
             self._conclude(
-                classes, codes, head, out_of_sample, class_order=order, data=_shown(table), **about
+                classes,
+                codes,
+                head,
+                out_of_sample,
+                class_order=order,
+                data=columns.for_display(table),
+                **about,
             )
         self.columns_, self.n_features_in_ = columns, columns.n_columns
+        self.skipped_ = np.array(sorted(values.unreadable), dtype=np.intp)
         self.views_ = views.for_prediction() if isinstance(views, Ensemble) else views
         if columns.names:
             self.feature_names_in_ = np.array(columns.names, dtype=object)
@@ -141,6 +178,8 @@ class RobustClassifier(HeadClassifier):
         if isinstance(self.views_, OwnView):
             return self.views_.scores(X)
         values = self.columns_.read(as_table(X), type(self).__name__)
+        if values.unreadable:
+            raise UnreadableImagesError(values.unreadable)
         pieces = parts(len(values), min(len(self.columns_.positions), 32), PREDICTED_CELLS)
         if len(pieces) == 1:
             return self.views_.scores(values)
@@ -159,14 +198,3 @@ class RobustClassifier(HeadClassifier):
 
 def _take(source: Any, rows: np.ndarray) -> Any:
     return source.take(rows) if isinstance(source, Values) else _safe_indexing(source, rows)
-
-
-def _shown(table: Table) -> pd.DataFrame | None:
-    """Return the values that the report shows beside each suspect: none for embeddings and sparse matrices."""
-    if isinstance(table, pd.DataFrame):
-        return table.copy(deep=False)
-    return (
-        None
-        if sparse.issparse(table) or table.shape[1] > 64
-        else pd.DataFrame(table, copy=False).add_prefix("x")
-    )

@@ -27,6 +27,7 @@ MAX_UNPACKED_BYTES = 8 << 30
 # All that a file can name: dataclasses, and estimators with the fitted attributes that they keep.
 RECORDS = {
     "Columns": "truelabel.features.columns",
+    "Encoder": "truelabel.features.encoders.source",
     "Ensemble": "truelabel.models.ensemble",
     "Head": "truelabel.noise.head",
     "Kernel": "truelabel.models.kernel_view",
@@ -40,6 +41,7 @@ RECORDS = {
     "RobustClassifier": "truelabel.models.robust",
     "TableEncoder": "truelabel.features.table",
     "TreeView": "truelabel.models.tree_view",
+    "Vocabulary": "truelabel.features.ngrams",
 }
 NOT_SAVED = {
     "audit_",  # it has a line for each training row, and a run writes it to labels.csv
@@ -80,6 +82,8 @@ def load_model(path: str | PathLike) -> Any:
 def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, PathLike):
+        return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):

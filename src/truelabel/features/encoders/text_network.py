@@ -1,0 +1,120 @@
+"""A sentence encoder, pooled and cut to length as its sentence-transformers settings say."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from truelabel.features.encoders.hardware import Hardware
+from truelabel.features.encoders.loading import load_model, load_tokenizer, settings
+
+MAX_TOKENS = 512  # where the settings name no length
+CHARACTERS_A_TOKEN = (
+    20  # more than any text has, so that cutting to it loses nothing and spares the tokenizer
+)
+TOKENIZED_TOGETHER = 8192
+BATCH_TOKENS = {"cpu": 768, "mps": 8192, "cuda": 32768}  # on a CPU, what stays in its cache
+
+# By the name in the settings, from token vectors of shape (n_texts, n_tokens, width).
+POOLINGS = {
+    "cls": lambda tokens: tokens[:, 0],
+    "max": lambda tokens: tokens.amax(dim=1),
+    "mean": lambda tokens: tokens.mean(dim=1),
+    "mean_sqrt_len": lambda tokens: tokens.sum(dim=1) / tokens.shape[1] ** 0.5,
+    "weightedmean": lambda tokens: (
+        torch.arange(1.0, tokens.shape[1] + 1, device=tokens.device)
+        @ tokens
+        / sum(range(tokens.shape[1] + 1))
+    ),
+    "lasttoken": lambda tokens: tokens[:, -1],
+}
+ACTIVATIONS = {
+    "Identity": lambda x: x,
+    "Tanh": torch.tanh,
+    "ReLU": torch.relu,
+    "GELU": torch.nn.functional.gelu,
+}
+
+
+class TextNetwork:
+    """Encodes texts in batches of equal length, so that nothing is padded and no text affects another."""
+
+    def __init__(self, folder: Path, hardware: Hardware) -> None:
+        model = load_model(folder)
+        self.tokenizer, self.hardware = load_tokenizer(folder), hardware
+        self.model = hardware.prepare(
+            model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
+        )
+        own = settings(folder / "sentence_bert_config.json")
+        positions = getattr(model.config, "max_position_embeddings", None) or MAX_TOKENS
+        self.max_tokens = own.get("max_seq_length") or min(
+            self.tokenizer.model_max_length, positions, MAX_TOKENS
+        )
+        self.lower = own.get("do_lower_case", False)
+        self.poolings, self.layers = _modules(folder)
+
+    @property
+    def width(self) -> int:
+        """The length of an embedding."""
+        return next(self.run(["a"]))[1].shape[1]
+
+    def run(self, texts: Sequence[str]) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Yield the positions of some of the texts with their embeddings, until all are done."""
+        for start in range(0, len(texts), TOKENIZED_TOGETHER):
+            some = [
+                text[: CHARACTERS_A_TOKEN * self.max_tokens]
+                for text in texts[start : start + TOKENIZED_TOGETHER]
+            ]
+            some = [text.lower() for text in some] if self.lower else some
+            tokens = self.tokenizer(some, truncation=True, max_length=self.max_tokens)["input_ids"]
+            batches = []
+            for length, same in groupby(
+                np.argsort([len(ids) for ids in tokens], kind="stable"), lambda i: len(tokens[i])
+            ):
+                rows, size = list(same), max(1, BATCH_TOKENS[self.hardware.device] // max(length, 1))
+                batches += [rows[i : i + size] for i in range(0, len(rows), size) if length]
+            # In mixed order, so that the pace so far tells the time left.
+            for i in np.random.default_rng(0).permutation(len(batches)):
+                yield [start + row for row in batches[i]], self._encode([tokens[row] for row in batches[i]])
+
+    @torch.inference_mode()
+    def _encode(self, tokens: list[list[int]]) -> np.ndarray:
+        with self.hardware.autocast():
+            found = self.model(input_ids=torch.tensor(tokens, device=self.hardware.device))[0]
+        pooled = torch.cat([POOLINGS[name](found.float()) for name in self.poolings], dim=1).cpu()
+        for weight, bias, activation in self.layers:
+            pooled = activation(torch.nn.functional.linear(pooled, weight, bias))
+        return pooled.numpy()
+
+
+def _modules(folder: Path) -> tuple[list[str], list[tuple[Tensor, Tensor | None, Any]]]:
+    """Return the poolings, by default the mean, and the dense layers that follow them."""
+    poolings, layers = ["mean"], []
+    for module in settings(folder / "modules.json"):
+        kind, home = module["type"].rpartition(".")[2], folder / module["path"]
+        config = settings(home / "config.json")
+        activation = config.get("activation_function", "Tanh").rpartition(".")[2]
+        if kind == "Pooling":
+            named = config.get("pooling_mode") or [
+                name
+                for name in POOLINGS
+                if any(config.get(f"pooling_mode_{name}{end}") for end in ("", "_token", "_tokens"))
+            ]
+            poolings = [
+                name.removesuffix("_tokens") for name in ([named] if isinstance(named, str) else named)
+            ]
+        elif kind == "Dense" and activation in ACTIVATIONS and (home / "model.safetensors").is_file():
+            weights = {name: value.float() for name, value in load_file(home / "model.safetensors").items()}
+            layers.append((weights["linear.weight"], weights.get("linear.bias"), ACTIVATIONS[activation]))
+        elif kind not in ("Transformer", "Normalize"):
+            raise ValueError(
+                f"The encoder in {folder} has a {kind} module that cannot be used. Choose another."
+            )
+    if not poolings or not set(poolings) <= set(POOLINGS):
+        raise ValueError(f"The encoder in {folder} names no known way of pooling. Choose another.")
+    return poolings, layers

@@ -1,0 +1,145 @@
+"""Columns of texts and of images: which they are, and which encoders read them."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truelabel.features.encoders import source
+from truelabel.features.encoders.source import DEFAULTS, Encoder, Medium
+from truelabel.features.values import Kind
+from truelabel.files.images import SUFFIXES, UNSUPPORTED, Source
+
+SAMPLE = 1000  # values that a column is recognised by
+MIN_WORDS = 2.5  # in the mean value of a text column
+MIN_VARIETY = 0.3  # distinct values for each value; a category has fewer, however long its names
+
+# A word, or two characters of a script that is written without spaces: Thai, Lao, Tibetan, Burmese, Khmer,
+# Japanese and Chinese.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W\d_][^\s{_UNSPACED}]*")
+
+
+@dataclass(frozen=True)
+class Media:
+    """What the user said about texts and images: the arguments of `RobustClassifier` with these names."""
+
+    text: Any = None
+    image: Any = None
+    encoder: Any = "auto"
+
+    def kinds(self, frame: pd.DataFrame, kinds: list[Kind]) -> list[Kind]:
+        """Return the kind of each column, given its kind in a plain table."""
+        texts, images = _positions(frame, self.text, "text"), _positions(frame, self.image, "image")
+        if both := texts & images:
+            raise ValueError(f"The column {frame.columns[min(both)]!r} cannot be both text and an image.")
+        kinds, alone = list(kinds), frame.shape[1] == 1
+        for i, (_, column) in enumerate(frame.items()):
+            if i in texts or i in images:
+                kinds[i] = "text" if i in texts else "image"
+            elif kinds[i] == "category":
+                if self.image is None and holds_images(column, found=not alone):
+                    kinds[i] = "image"
+                elif self.text is None and is_text(column, alone=alone):
+                    kinds[i] = "text"
+        return kinds
+
+    def encoders(self, kinds: Sequence[Kind]) -> tuple[list[Encoder], list[str]]:
+        """Return the encoders for columns of these kinds, and a notice if one has to be done without."""
+        names = (
+            [self.encoder]
+            if self.encoder is None or isinstance(self.encoder, str | os.PathLike)
+            else self.encoder
+        )
+        none = any(name is None or str(name).lower() == "none" for name in names)
+        named = [
+            Encoder.find(name)
+            for name in names
+            if name is not None and str(name).lower() not in ("none", "auto")
+        ]
+        for encoder in named:
+            if encoder.medium not in kinds:
+                raise ValueError(
+                    f"The encoder {encoder.name!r} reads {encoder.medium}s, and no column holds any. Name one as "
+                    f"{encoder.medium}, or choose another encoder."
+                )
+        wanted: set[Medium] = {medium for medium in DEFAULTS if medium in kinds} - {e.medium for e in named}
+        if "image" in wanted:
+            if none:
+                raise ValueError("Images cannot be read without an encoder. Name one, or leave the default.")
+            source.require("Learning from images")
+            named.append(Encoder.find(DEFAULTS["image"]))
+        if "text" in wanted and not none and source.installed():
+            try:
+                named.append(Encoder.find(DEFAULTS["text"]))
+            except OSError as error:
+                return named, [f"The texts are read by their n-grams alone. {error}"]
+        return named, []
+
+
+def is_text(column: pd.Series, *, alone: bool = False) -> bool:
+    """Tell whether a column holds running text or, if it is `alone` in its table, any varied words.
+
+    >>> is_text(pd.Series(["My card has not come", "我的卡还没有寄到"])), is_text(pd.Series(["Paid by card"] * 9))
+    (True, False)
+    """
+    values = [value for value in _sample(column) if isinstance(value, str)]
+    distinct = [value[:200] for value in set(values)]
+    if len(distinct) < 2:
+        return False
+    # Where one stock answer fills most rows, the others show what the column is.
+    varied = len(distinct) >= MIN_VARIETY * len(values) or pd.Series(values).value_counts().eq(1).sum() > 50
+    if not (varied or (alone and len(distinct) > 50)):
+        return False
+    words = np.mean([len(_WORD.findall(value)) for value in distinct])
+    digits = np.mean([any(map(str.isdigit, value)) for value in distinct])
+    return bool(words >= MIN_WORDS or (alone and words >= 1 and digits < 0.5))
+
+
+def holds_images(column: pd.Series, *, found: bool = True, folder: Path = Path()) -> bool:
+    """Tell whether a column holds paths of images which, if they must be `found`, lie below `folder`."""
+    values = _sample(column, 50)
+    if values and all(isinstance(value, os.PathLike | bytes) for value in values):
+        return all(isinstance(value, os.PathLike) for value in values) or not found
+    paths = [Path(value.strip()) for value in values if isinstance(value, str)]
+    paths = [path for path in paths if path.suffix.lower() in SUFFIXES | UNSUPPORTED]
+    there = (os.path.isfile(folder / path) for path in paths)  # noqa: PTH113  (it forgives impossible names)
+    return len(paths) > len(values) / 2 and (not found or any(there))
+
+
+def as_sources(column: pd.Series) -> list[Source]:
+    """Return a column of images as paths or bytes, with None where there is no image."""
+
+    def read(value: Any) -> Source:
+        if isinstance(value, bytes | Path):
+            return value
+        if isinstance(value, str | os.PathLike):
+            return Path(name) if (name := os.fspath(value).strip()) else None
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return None
+        raise ValueError(
+            f"The column {column.name!r} must hold the paths of images, but it has {value!r:.60}."
+        )
+
+    return [read(value) for value in column.tolist()]
+
+
+def _sample(column: pd.Series, size: int = SAMPLE) -> list[Any]:
+    """Return values from all along a column."""
+    filled = column.iloc[:: len(column) // (20 * SAMPLE) + 1].dropna()
+    values = filled.iloc[:: len(filled) // size + 1].tolist()
+    return [value for value in values if not isinstance(value, str) or value.strip()]
+
+
+def _positions(frame: pd.DataFrame, names: Any, argument: str) -> set[int]:
+    names = [] if names is None else [names] if isinstance(names, str | int) else list(names)
+    if missing := [name for name in names if name not in frame.columns]:
+        raise ValueError(
+            f"{argument} names the column {missing[0]!r}, which X lacks. Its columns are {list(frame.columns[:12])}."
+        )
+    return {frame.columns.get_loc(name) for name in names}

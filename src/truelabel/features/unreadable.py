@@ -1,0 +1,46 @@
+"""Images that cannot be read: skipped in training, and never given a prediction."""
+
+import numpy as np
+
+SHOWN = 10
+
+
+class UnreadableImagesError(ValueError):
+    """Some rows cannot be predicted. `names` holds the image of each, by its position."""
+
+    def __init__(self, names: dict[int, str]) -> None:
+        super().__init__(names)
+        self.names = names
+
+    def __str__(self) -> str:
+        return f"Cannot read {_listed(self.names)}. Correct the files, or leave out their rows."
+
+
+def skip_unreadable(
+    names: dict[int, str], classes: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes and class numbers without the labels of the rows in `names`."""
+    y = y.copy()
+    y[list(names)] = -1
+    left = np.unique(y[y >= 0])
+    if len(left) < 2:
+        raise ValueError(
+            f"Cannot read {_listed(names)}, which leaves fewer than two classes. Check that the paths lead to "
+            "JPEG, PNG, WebP, BMP, GIF or TIFF files."
+        )
+    return classes[left], np.where(y < 0, -1, np.searchsorted(left, y))
+
+
+def skipped_notice(names: dict[int, str]) -> str:
+    """Say which images were skipped.
+
+    >>> skipped_notice({3: "cat/7.jpg"})
+    "Skipped what cannot be read, 1 image: 'cat/7.jpg'."
+    """
+    return f"Skipped what cannot be read, {_listed(names)}."
+
+
+def _listed(names: dict[int, str]) -> str:
+    shown = ", ".join(repr(names[row]) for row in sorted(names)[:SHOWN])
+    more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
+    return f"{len(names):,} image{'s' * (len(names) > 1)}: {shown}{more}"
