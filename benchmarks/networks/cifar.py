@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace, store: Store) -> None:
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
     with suppress(TimeoutError):
         for timed in (True, False):
-            for key, trained in finish_together(runs(timed), 1 if timed else args.at_once):
+            for key, trained in finish_together(islice(runs(timed), args.runs), 1 if timed else args.at_once):
                 figures = {name: 100 * accuracy for name, accuracy in trained.test.items()}
                 figures |= {"kept": figures[trained.recipe.keep], "best_epoch": trained.best_epoch}
                 figures |= {"seconds": trained.seconds, "setup_seconds": trained.setup_seconds}
@@ -83,6 +84,7 @@ def main() -> None:
     parser.add_argument("--grids", nargs="+", choices=list(GRIDS), default=FULL_SIZE)
     parser.add_argument("--methods", nargs="+", help="only these rows")
     parser.add_argument("--minutes", type=float, default=float("inf"), help="the time budget")
+    parser.add_argument("--runs", type=int, help="start at most this many of auto, and of the other methods")
     parser.add_argument("--seeds", type=int, default=1, help="repeats; the papers have 5")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--epochs", type=int, help="shorten every run, to try the command out")
