@@ -16,6 +16,7 @@ from typing import Any
 
 import pandas as pd
 import torch
+import torch._dynamo
 
 from benchmarks.common import OUT, Store, markdown
 from benchmarks.networks.cells import start
@@ -91,6 +92,7 @@ def main() -> None:
     parser.add_argument("--at-once", type=int, default=3, help="runs that share the GPU")
     parser.add_argument("--out", type=Path, default=OUT / "cifar")
     args = parser.parse_args()
+    torch._dynamo.config.cache_size_limit = 100  # Each network and loss is compiled once.
     store = Store(args.out / "results.jsonl")
     run(args, store)
     for name in args.grids:

@@ -78,3 +78,11 @@ def test_a_captured_run_on_streamed_images_resumes(pictures, tmp_path):
         nn.train_method("robvolminnet", **options, runtime=replace(runtime, on_epoch=stop))
     resumed, whole = (nn.train_method("robvolminnet", **options, runtime=each) for each in (runtime, None))
     np.testing.assert_allclose(resumed.scores(pictures.X), whole.scores(pictures.X), atol=1e-4)
+
+
+def test_a_classifier_fitted_on_the_gpu_predicts_alike_on_the_cpu(pictures):
+    model = nn.NeuralClassifier(network="fast-small", epochs=4).fit(pictures.X, pictures.y)
+    on_gpu = model.predict_proba(pictures.X)
+    assert (on_gpu.argmax(axis=1) == pictures.true).mean() > 0.9
+    on_cpu = model.set_params(runtime=nn.Runtime("cpu")).predict_proba(pictures.X)
+    np.testing.assert_allclose(on_cpu, on_gpu, atol=0.01)

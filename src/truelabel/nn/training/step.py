@@ -99,7 +99,11 @@ class Step:
                 tensor.copy_(value)
 
     def _capture(self) -> None:
-        current, side = torch.cuda.current_stream(self.device), torch.cuda.Stream(self.device)
+        current = torch.cuda.current_stream(self.device)
+        # cuBLAS keeps a workspace for each stream, so a run that has a stream of its own captures on it.
+        side = (
+            torch.cuda.Stream(self.device) if current == torch.cuda.default_stream(self.device) else current
+        )
         side.wait_stream(current)
         with torch.cuda.stream(side):
             for _ in range(WARM_UP_STEPS):
