@@ -10,17 +10,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import gammaln
 
 from truelabel.noise.head_basis import Kind, balance_probabilities, expand, local_destinations, softmax
+from truelabel.noise.head_counts import anchor_counts, blend, overlap, pool_destinations
 from truelabel.noise.head_objective import Objective, Parameters
 from truelabel.noise.sample import bounded_sample
 
 MAX_ROWS = 100_000
 MAX_CELLS = 2_000_000  # rows x classes that the head is fitted on
 MAX_CORRECTED_CLASSES = 200  # the correction costs rows x classes^2, and fades as classes grow
+SHRINK = 0.03  # of the matrix toward the identity before it is inverted, which keeps the inverse finite
 ROUNDS = 3
-MIN_EVIDENCE = 5.0  # nats by which the scores must beat guessing before any label is judged
+MIN_EVIDENCE = 3.0  # nats, and one more for each class, by which the scores must beat guessing before any label is judged
 MIN_NOISE_EVIDENCE, MAX_DOUBTED_ROWS = 1.5, 1000
 
 
@@ -113,28 +114,33 @@ def fit_head(
     balance = balance_probabilities(scores, kinds, y, weight)
     local = local_destinations(scores, kinds, y) if n_classes > 2 and not len(trusted) else None
 
+    total = blend(scores, y)
+    mixed = overlap(total)
+
     def refit(head: Head, ceiling: np.ndarray | None = None) -> tuple[Head, Objective]:
         """Correct the scores by the head's matrix, then fit. Without a `ceiling`, the matrix stays."""
         if n_classes <= MAX_CORRECTED_CLASSES:
-            head = replace(head, correction=np.linalg.inv(0.9 * head.transition + 0.1 * np.eye(n_classes)))
+            head = replace(
+                head, correction=np.linalg.inv((1 - SHRINK) * head.transition + SHRINK * np.eye(n_classes))
+            )
         pooled = head.destinations[:, y]
         objective = Objective(head.basis(scores), y, weight, pooled, None if ceiling is None else local)
         start = Parameters(head.weights, head.bias, head.rates, head.local_share)
-        return replace(head, **objective.minimise(start, ceiling)._asdict()), objective
+        return replace(head, **objective.minimise(start, ceiling, mixed)._asdict()), objective
 
     blank = Head(kinds, balance, None, np.zeros(0), np.zeros(n_classes), np.zeros(n_classes), np.zeros(0))
     if transition is not None:
         rates = 1 - transition.diagonal()
         destinations = (transition - np.diag(1 - rates)) / np.maximum(rates, 1e-300)[:, None]
         head, objective = refit(replace(blank, rates=rates, destinations=destinations))
-        return replace(head, informative=objective.evidence() >= MIN_EVIDENCE)
+        return replace(head, informative=objective.evidence() >= MIN_EVIDENCE + n_classes)
 
-    counts = _anchor_counts(scores, y, weight, trusted)
+    counts = anchor_counts(total, y, weight, trusted)
     flips = counts.sum(axis=1) - counts.diagonal()
     rates = (flips + 10 * (flips.sum() + 1) / (counts.sum() + 5)) / (counts.sum(axis=1) + 10)
     head = replace(blank, rates=rates)
     for done in range(rounds):
-        destinations = _destinations(objective.flip_counts() if done else counts, trusted)
+        destinations = pool_destinations(objective.flip_counts() if done else counts, trusted)
         # Past this rate another label would be likelier than the true one, and the classes could swap names.
         ceiling = 0.98 * destinations.any(axis=1) / (1 + destinations.max(axis=1))
         ceiling[list(trusted)] = 0.95 * destinations.any(axis=1)[list(trusted)]
@@ -143,54 +149,11 @@ def fit_head(
 
     # Any matrix explains labels that cannot be predicted, and on few rows overlap passes for noise. So noise
     # is claimed only where it explains the labels clearly better than none does.
-    informative = objective.evidence() >= MIN_EVIDENCE
-    if informative and (len(trusted) or weight.sum() > MAX_DOUBTED_ROWS):
+    informative = objective.evidence() >= MIN_EVIDENCE + n_classes
+    if informative and (len(trusted) or mixed < 0.5 or weight.sum() > MAX_DOUBTED_ROWS):
         return head
     rates = np.minimum(head.rates, (0.5 if informative else 1e-3) / weight.sum())
     clean, clean_objective = refit(replace(blank, rates=rates, destinations=head.destinations))
     if informative and objective.loss < clean_objective.loss - MIN_NOISE_EVIDENCE:
         return head
     return replace(clean, informative=informative)
-
-
-def _anchor_counts(
-    scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray, trusted: Sequence[int]
-) -> np.ndarray:
-    """Count given labels by predicted class, over the more confident half of each class's predictions."""
-    n_classes = scores[0].shape[1]
-    total = sum(view / (view.std() + 1e-12) for view in scores)
-    predicted = np.argmax(total, axis=1)
-    margin = np.max(total, axis=1) - np.mean(total, axis=1)
-    sizes = np.maximum(np.bincount(predicted, minlength=n_classes), 1)
-    sure = margin >= (np.bincount(predicted, margin, n_classes) / sizes)[predicted] - 1e-6
-    cells = predicted[sure] * n_classes + y[sure]
-    counts = np.bincount(cells, weight[sure], n_classes**2).reshape(n_classes, n_classes)
-    for label in trusted:  # such a class may be too well hidden ever to be predicted
-        top = np.argsort(-total[:, label])[: np.count_nonzero(y == label) + 1]
-        counts[label] = np.bincount(y[top], weight[top], n_classes)
-    return counts
-
-
-def _destinations(counts: np.ndarray, trusted: Sequence[int]) -> np.ndarray:
-    """Estimate where each class's wrong labels go, pooled across classes as far as the counts allow.
-
-    Each row has a Dirichlet prior around the labels that attract mistakes overall. Its strength is the one
-    under which the counts are likeliest.
-    """
-    flips = counts.copy()
-    np.fill_diagonal(flips, 0)
-    totals, pull = flips.sum(axis=1), flips.sum(axis=0)
-    pull = pull + 0.1 * pull.mean() + 0.1
-    others = pull.sum() - pull
-    source, target = np.nonzero(flips > 1e-3)
-    seen, expected = flips[source, target], pull[target] / others[source]
-
-    def likelihood(strength: float) -> float:
-        cells = gammaln(seen + strength * expected) - gammaln(strength * expected)
-        return float(cells.sum() + (gammaln(strength) - gammaln(totals + strength)).sum())
-
-    strength = max(np.geomspace(0.5, 30 * len(counts), 12), key=likelihood)
-    flips += np.outer(strength / others, pull)
-    np.fill_diagonal(flips, 0)
-    flips[:, list(trusted)] = 0
-    return flips / np.maximum(flips.sum(axis=1, keepdims=True), 1e-300)

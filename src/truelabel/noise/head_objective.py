@@ -16,6 +16,9 @@ from truelabel.noise.head_basis import softmax
 # assumes that some rows of each class are unmistakable, which a small sample may not show, so it builds up.
 VOLUME_PULL, FULL_PULL_ROWS = 25.0, 2000
 TOWARD_NOISE, TOWARD_SIGNAL = 0.15, 8.0  # a Beta prior on the typical rate
+# Where the scores show clear gaps between the classes, a label that disagrees is noise, though a hesitant p
+# would fit it as well. A small reward for a decided p settles that.
+SHARPEN = 0.05
 # Classes are taken to be about equally noisy until the labels say otherwise. This is what keeps a class that
 # merely overlaps another from looking noisy when the rest are clean. The prior has a sharp peak and long tails.
 TIE_PEAK, TIE_WIDTH, TIE_TAIL = 1.8, 0.1, 2.0
@@ -80,8 +83,11 @@ class Objective:
         flipped.ravel()[self.own] = 0
         return p, flipped, p.ravel()[self.own] * (1 - rates)[self.y]
 
-    def likelihood(self, at: Parameters) -> tuple[float, Parameters]:
-        """Return ``-sum weight log (p T)_y``, and its gradient with the rates taken as log-odds."""
+    def likelihood(self, at: Parameters, sharpen: float = 0.0) -> tuple[float, Parameters]:
+        """Return ``-sum weight log (p T)_y``, and its gradient with the rates taken as log-odds.
+
+        `sharpen` rewards each row by that multiple of ``sum p^2``.
+        """
         p, flipped, kept = self._joint(at)
         if self.shift is None:
             flipped *= self.pooled
@@ -95,17 +101,23 @@ class Objective:
         kept *= scale
         n_flipped, n_kept = flipped.sum(axis=1), np.bincount(self.y, kept, self.n_classes)
         flipped.ravel()[self.own] = kept
+        purity = np.float32(sharpen) * np.einsum("kn,kn->n", p, p)
+        p *= 1 + 2 * purity - np.float32(2 * sharpen) * p
         p *= self.weight
         p -= flipped  # now the gradient in the logits: p less the posterior
-        return -float((self.weight * np.log(q)).sum(dtype=np.float64)), Parameters(
+        return -float((self.weight * (np.log(q) + purity)).sum(dtype=np.float64)), Parameters(
             self.terms @ p.ravel(),
             p.sum(axis=1),
             n_kept * at.rates - n_flipped * (1 - at.rates),
             -float(by_share @ scale),
         )
 
-    def minimise(self, start: Parameters, ceiling: np.ndarray | None) -> Parameters:
-        """Return the best parameters with rates up to `ceiling`; without one, the rates stay as they are."""
+    def minimise(self, start: Parameters, ceiling: np.ndarray | None, overlap: float) -> Parameters:
+        """Return the best parameters with rates up to `ceiling`; without one, the rates stay as they are.
+
+        `overlap`, from 0 to 1, is how far the classes run into each other, and so how easily that could pass
+        for noise.
+        """
         n_terms, n_classes, total = len(self.terms), self.n_classes, float(self.weight.sum())
         if len(start.weights):
             weights, bias = start.weights * self.size, start.bias + start.weights @ self.centre
@@ -127,7 +139,7 @@ class Objective:
             np.where(free, -16.0, odds),
             odds if ceiling is None else np.where(free, logit(ceiling), odds),
         )
-        pull = VOLUME_PULL * min(total / FULL_PULL_ROWS, 1)
+        pull = VOLUME_PULL * np.clip(total / FULL_PULL_ROWS, 1 - overlap, 1)
         lower = np.concatenate([np.zeros(n_terms), -unbounded, lowest, [0]])
         upper = np.concatenate(
             [np.full(n_terms, np.inf), unbounded, highest, [0.95 * (self.shift is not None)]]
@@ -139,8 +151,8 @@ class Objective:
 
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
             at = unpack(x)
-            loss, by_data = self.likelihood(at)
-            penalty, by_prior = _prior(at, free, pull)
+            loss, by_data = self.likelihood(at, SHARPEN * max(1 - 2 * overlap, 0))
+            penalty, by_prior = _prior(at, free, pull, overlap)
             return loss + penalty, (np.hstack(by_data) + np.hstack(by_prior)) * unit
 
         result = minimize(
@@ -156,10 +168,11 @@ class Objective:
         return self.best._replace(weights=weights, bias=self.best.bias - weights @ self.centre)
 
     def flip_counts(self) -> np.ndarray:
-        """Return the expected number of mistakes, by true class and given label, at the minimum."""
+        """Return the expected number of pooled mistakes, by true class and given label, at the minimum."""
         _, flipped, kept = self._joint(self.best)
-        flipped *= self.pooled if self.shift is None else self.pooled + self.best.local_share * self.shift
-        flipped *= self.weight / (flipped.sum(axis=0) + kept + 1e-30)
+        mixed = self.pooled if self.shift is None else self.pooled + self.best.local_share * self.shift
+        flipped *= self.weight / (np.einsum("kn,kn->n", flipped, mixed) + kept + 1e-30)
+        flipped *= self.pooled * np.float32(1 - self.best.local_share)
         return np.stack([np.bincount(self.y, row, self.n_classes) for row in flipped])
 
     def evidence(self) -> float:
@@ -168,7 +181,7 @@ class Objective:
         return float(-counts @ np.log(counts / counts.sum())) - self.likelihood(self.best)[0]
 
 
-def _prior(at: Parameters, free: np.ndarray, pull: float) -> tuple[float, Parameters]:
+def _prior(at: Parameters, free: np.ndarray, pull: float, tie: float) -> tuple[float, Parameters]:
     """Return minus the log-prior, which covers the `free` rates, and its gradient as `likelihood` gives it."""
     weights, bias, rates, share = at.weights, at.bias, at.rates[free], at.local_share
     loss = (weights @ weights / WEIGHT_SCALE**2 + bias @ bias / BIAS_SCALE**2) / 2 + LOCAL_PRIOR * share
@@ -177,11 +190,11 @@ def _prior(at: Parameters, free: np.ndarray, pull: float) -> tuple[float, Parame
     if len(rates):
         gap = logit(rates) - logit(rates).mean()
         length = np.hypot(gap, 0.1)
-        loss += (TIE_PEAK * np.log1p((gap / TIE_WIDTH) ** 2) + TIE_TAIL * (length - 0.1)).sum()
+        loss += tie * (TIE_PEAK * np.log1p((gap / TIE_WIDTH) ** 2) + TIE_TAIL * (length - 0.1)).sum()
         by_gap = 2 * TIE_PEAK * gap / (TIE_WIDTH**2 + gap**2) + TIE_TAIL * gap / length
         loss -= (
             pull * rates + TOWARD_NOISE * np.log(rates / 0.001) + TOWARD_SIGNAL * np.log1p(-rates)
         ).mean()
         by_level = ((pull * rates + TOWARD_NOISE) * (1 - rates) - TOWARD_SIGNAL * rates) / len(rates)
-        by_odds[free] = by_gap - by_gap.mean() - by_level
+        by_odds[free] = tie * (by_gap - by_gap.mean()) - by_level
     return float(loss), Parameters(by_weights, bias / BIAS_SCALE**2, by_odds, LOCAL_PRIOR)
