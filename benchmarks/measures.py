@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics import average_precision_score, f1_score
 
 
-def detection(wrong: np.ndarray, suspicion: np.ndarray, **flags: np.ndarray) -> dict[str, float]:
+def detection(wrong: np.ndarray, suspicion: np.ndarray, /, **flags: np.ndarray) -> dict[str, float]:
     """Return the average precision of `suspicion`, and the share and F1 of each set of `flags`."""
     figures = {f"{name} share": float(flagged.mean()) for name, flagged in flags.items()}
     if wrong.any():

@@ -68,7 +68,9 @@ def run_cleanlab(case: Case, seed: int) -> dict[str, float]:
     with warnings.catch_warnings(action="ignore"):
         model, seconds = timed(lambda: CleanLearning(boosted, seed=seed).fit(X, given))
     issues = model.label_issues_df
-    return detection(case.given != case.true, -issues["label_quality"], wrong=issues["is_label_issue"]) | {
+    return detection(
+        case.given != case.true, -issues["label_quality"], wrong=issues["is_label_issue"].to_numpy()
+    ) | {
         "error": np.mean(classes[model.predict(X_test)] != case.y_test),
         "matrix error": realised_matrix_error(case.true, case.given, model.noise_matrix.T, classes),
         "seconds": seconds,

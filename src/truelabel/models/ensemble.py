@@ -35,8 +35,9 @@ class Ensemble:
         encoder = TableEncoder.fit(values)
         features = encoder.transform(values)
         fitted: list[tuple[View, np.ndarray]] = []
-        if features.sparse is not None:
-            fitted.append(LinearView.fit("sparse", features, examples))
+        for block in ("sparse", "ngrams", "embedding"):
+            if getattr(features, block) is not None:
+                fitted.append(LinearView.fit(block, features, examples))
         if features.dense.shape[1]:
             fitted += [LinearView.fit("dense", features, examples), KernelView.fit(features, examples)]
         if not fitted:
@@ -44,7 +45,7 @@ class Ensemble:
                 "There is no usable column: no value occurs twice. Add columns that describe each row."
             )
         fitted.sort(key=lambda pair: -examples.squared_error(pair[1]))  # the head wants the best one last
-        if examples.n_classes <= MAX_TREE_CLASSES:
+        if examples.n_classes <= MAX_TREE_CLASSES and features.ngrams is None and features.embedding is None:
             trees = _fit_trees(features, examples, [scores for _, scores in fitted], transition, trusted)
             fitted += [trees] if trees else []
         return cls(encoder, [view for view, _ in fitted]), [scores for _, scores in fitted]
