@@ -1,0 +1,40 @@
+"""Data whose true labels are known."""
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_blobs
+
+
+def flip(y, rate, seed=0):
+    """Give a share `rate` of the class numbers another class."""
+    rng, n_classes = np.random.default_rng([seed, 1]), y.max() + 1
+    return np.where(rng.random(len(y)) < rate, (y + rng.integers(1, n_classes, len(y))) % n_classes, y)
+
+
+def blobs(n_rows=600, rate=0.15, seed=0):
+    """Three classes far apart: features, true labels and given labels."""
+    X, y = make_blobs(n_rows, centers=[[0, 0], [8, 0], [4, 7]], random_state=seed)
+    return X, y, flip(y, rate, seed)
+
+
+def customers(n_rows=900, rate=0.15, seed=0):
+    """A frame whose class depends on a number, a category and a date, each with gaps."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "spend": rng.normal(size=n_rows) + rng.choice([-3, 3], n_rows),
+            "plan": rng.choice(["basic", "plus", "team"], n_rows),
+            "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1400, n_rows), "D"),
+            "active": rng.random(n_rows) < 0.5,
+            "visits": rng.poisson(5, n_rows),
+        }
+    )
+    y = np.where(frame["plan"] == "team", 2, (frame["spend"] > 0) & (frame["joined"] > "2020-09-01"))
+    frame = frame.assign(
+        **{name: frame[name].mask(rng.random(n_rows) < 0.01) for name in ("spend", "plan", "joined")}
+    )
+    return frame, y, flip(y, rate, seed)
+
+
+def called_wrong(audit):
+    return (audit.rows["verdict"] == "wrong").to_numpy()
