@@ -1,7 +1,6 @@
 """From a fitted head and the rows' scores to an `Audit`, a part of the rows at a time."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,7 @@ def judge(
     known: np.ndarray | None = None,
     index: pd.Index | None = None,
     data: pd.DataFrame | None = None,
-    table: Any = None,
+    identity: Identity | None = None,
     notices: Sequence[str] = (),
     plain_views: bool = False,
 ) -> Audit:
@@ -45,8 +44,8 @@ def judge(
     weight : ndarray of shape (n_rows,), optional
     known : ndarray of shape (n_classes, n_classes), optional
         A noise matrix to report in place of the estimate.
-    table : DataFrame, array or sparse matrix, optional
-        The rows' values, by which checked rows are found again, if `data` does not hold them.
+    identity : Identity, optional
+        How checked rows are found again. By default, by `data` and `index`.
     plain_views : bool, default=False
         Whether the views took the labels as they are, so that the best is a plain model to compare with.
     index, data, notices
@@ -80,7 +79,7 @@ def judge(
     return Audit(
         classes,
         beliefs,
-        Identity.of(len(y), data if table is None else table, index),
+        identity or Identity.of(len(y), data, index),
         index=index,
         data=data,
         notices=[*notices, *_cautions(classes, y, head)],

@@ -107,9 +107,8 @@ class Audit:
         noise, accuracy = (findings.noise, findings.accuracy) if findings else (None, None)
         self.noise_rate = noise.value if noise else beliefs.noise_rate
         self.noise_rate_interval = noise.interval if noise else None
-        self.accuracy, self.accuracy_interval = (
-            (accuracy.value, accuracy.interval) if accuracy else (None, None)
-        )
+        self.accuracy = accuracy.value if accuracy else None
+        self.accuracy_interval = accuracy.interval if accuracy else None
 
     def sample_to_check(self, n: int = SAMPLE_SIZE, *, random_state: Any = 0) -> pd.DataFrame:
         """Draw a fair sample of the unchecked labels, stratified by rank and class, to measure the noise.

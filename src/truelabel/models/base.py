@@ -15,7 +15,7 @@ from truelabel.noise.head import Head
 class HeadClassifier(ClassifierMixin, BaseEstimator):
     """A classifier of the true class, made of some views' scores and the head that combines them.
 
-    A subclass gives `_scores`, and ends its `fit` with `_conclude`.
+    A subclass gives `_scores` or `_probabilities`, and ends its `fit` with `_conclude`.
     """
 
     def _scores(self, X: Any) -> list[np.ndarray]:
@@ -61,7 +61,13 @@ class HeadClassifier(ClassifierMixin, BaseEstimator):
             In the order of `classes_`.
         """
         check_is_fitted(self, "head_")
-        return self.head_.probabilities(self._scores(X))[:, self.class_order_]
+        return self._probabilities(X)
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        return self._from_scores(self._scores(X))
+
+    def _from_scores(self, scores: list[np.ndarray]) -> np.ndarray:
+        return self.head_.probabilities(scores)[:, self.class_order_]
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest true class of each row."""

@@ -1,19 +1,26 @@
 """The default estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
+from sklearn.utils import check_random_state, get_tags, indexable
 
-from truelabel.features.columns import Columns, Values
+from truelabel.audit.review.answers import Answers, read_answers
+from truelabel.audit.review.findings import Findings
+from truelabel.audit.review.identity import Identity
+from truelabel.features.columns import Columns
 from truelabel.features.folds import assign_folds
 from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
 from truelabel.features.labels import check_weights, encode_labels
 from truelabel.features.media import Media
+from truelabel.features.table import Features
 from truelabel.features.unreadable import UnreadableImagesError, skip_unreadable, skipped_notice
 from truelabel.models.base import HeadClassifier
+from truelabel.models.correction import Correction, fit_correction
 from truelabel.models.ensemble import Ensemble
+from truelabel.models.out_of_sample import OutOfSample, take_rows
 from truelabel.models.own_view import FOLDS, OwnView
 from truelabel.models.ridge import Examples
 from truelabel.noise.head import fit_head
@@ -38,6 +45,9 @@ class RobustClassifier(HeadClassifier):
     noise_matrix : array-like or DataFrame of shape (n_classes, n_classes), optional
         The noise, if known: entry ``[i, j]`` is P(given label j | true class i). An array follows the order
         of the sorted labels.
+    trusted : label or list of labels, optional
+        Labels that are always right, such as the positives of positive-unlabelled data. Most rows of their
+        classes may then carry another label.
     text, image : column name or list of names, optional
         The columns that hold running text, and those that hold the paths of images. By default both are
         recognised. An empty list says that there are none.
@@ -76,6 +86,7 @@ class RobustClassifier(HeadClassifier):
         estimator: Any = None,
         *,
         noise_matrix: Any = None,
+        trusted: Any = None,
         text: Any = None,
         image: Any = None,
         encoder: Any = "auto",
@@ -83,12 +94,15 @@ class RobustClassifier(HeadClassifier):
     ) -> None:
         self.estimator = estimator
         self.noise_matrix = noise_matrix
+        self.trusted = trusted
         self.text = text
         self.image = image
         self.encoder = encoder
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "RobustClassifier":
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, checked: Any = None
+    ) -> "RobustClassifier":
         """Learn the true classes and the noise, and judge every label.
 
         Parameters
@@ -102,6 +116,9 @@ class RobustClassifier(HeadClassifier):
             How much each row counts beside the others, in the model, the noise matrix and the noise rate.
         groups : array-like of shape (n_rows,), optional
             Rows of one group, such as one customer's, never vouch for each other's labels.
+        checked : DataFrame, optional
+            Rows whose true class is known, as `Audit.with_checked` takes them. Their labels are corrected, and
+            the model learns from them how it errs. Pass y as it was, with its wrong labels.
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -121,52 +138,54 @@ class RobustClassifier(HeadClassifier):
                 [*notices, skipped_notice(values.unreadable)],
             )
         known = None if self.noise_matrix is None else check_noise_matrix(self.noise_matrix, classes=classes)
+        trusted = _trusted_classes(self.trusted, classes, known)
+        shown, index = columns.for_display(table), row_index(X, y)
+        identity = Identity.of(len(codes), table if shown is None else shown, index)
+        answers = None if checked is None else read_answers(checked, identity, classes, codes)
+        best = codes if answers is None else _corrected(codes, answers, list(values.unreadable))
+
         limit = MAX_TRAINING_ROWS if self.estimator is None else len(codes)
-        folds = assign_folds(values, codes, weight, groups=groups, seed=seed, limit=limit)
+        folds = assign_folds(values, best, weight, groups=groups, seed=seed, limit=limit)
         # Inside, classes are numbered as they first occur, so that their names change nothing.
-        first_seen = pd.unique(np.concatenate([codes[folds.rows], np.arange(len(classes))]))
+        first_seen = pd.unique(np.concatenate([best[folds.rows], np.arange(len(classes))]))
         order = np.argsort(first_seen)
-        examples = Examples(order[codes[folds.rows]], folds.weight, folds.tickets[folds.rows], len(classes))
-        transition = None if known is None else known[np.ix_(first_seen, first_seen)]
+        examples = Examples(order[best[folds.rows]], folds.weight, folds.tickets[folds.rows], len(classes))
+        noise: dict[str, Any] = {
+            "transition": None if known is None else known[np.ix_(first_seen, first_seen)],
+            "trusted": order[trusted].tolist(),
+        }
 
         views: Ensemble | OwnView
         if self.estimator is None:
             with all_cores():
-                views, trained = Ensemble.fit(values.take(folds.rows), examples, transition)
+                views, trained = Ensemble.fit(values.take(folds.rows), examples, **noise)
             source: Any = values
         else:
             source, notices = indexable(X)[0], []
             training = [np.setdiff1d(folds.rows, folds.rows[held]) for held in examples.held_out(FOLDS)]
             own_weight = None if sample_weight is None else weight
             views = OwnView.fit(
-                self.estimator, source, order[codes], classes[first_seen], own_weight, training, seed
+                self.estimator, source, order[best], classes[first_seen], own_weight, training, seed
             )
-            trained = views.scores(_take(source, folds.rows), examples.tickets)
-        place = np.full(len(codes), -1)
-        place[folds.rows] = np.arange(len(folds.rows))
-
-        def out_of_sample(part: slice) -> list[np.ndarray]:
-            scores = [view[place[part]] for view in trained]
-            rest, labelled = place[part] < 0, codes[part] >= 0
-            for rows, tickets in ((rest & labelled, folds.tickets[part][rest & labelled]), (~labelled, None)):
-                if rows.any():
-                    found = views.scores(_take(source, part.start + np.flatnonzero(rows)), tickets)
-                    for view, new in zip(scores, found, strict=True):
-                        view[rows] = new
-            return scores
+            trained = views.scores(take_rows(source, folds.rows), examples.tickets)
+        out_of_sample = OutOfSample(views, source, folds, trained, best >= 0)
 
         with all_cores():
-            head = fit_head(trained, examples.y, examples.weight, kinds=views.kinds, transition=transition)
-            about = {"weight": weight, "known": known, "index": row_index(X, y), "notices": notices}
+            # The head explains the labels as they were given, or corrected rows would pass for a lack of noise.
+            given = np.where(codes >= 0, order[codes], -1)[folds.rows]
+            head = fit_head(trained, given, examples.weight, kinds=views.kinds, **noise)
+            about = {"weight": weight, "known": known, "index": index, "data": shown, "notices": notices}
             self._conclude(
                 classes,
                 codes,
                 head,
                 out_of_sample,
                 class_order=order,
-                data=columns.for_display(table),
+                identity=identity,
+                plain_views=True,
                 **about,
             )
+            self.correction_ = None if answers is None else self._correct(answers, out_of_sample)
         self.columns_, self.n_features_in_ = columns, columns.n_columns
         self.skipped_ = np.array(sorted(values.unreadable), dtype=np.intp)
         self.views_ = views.for_prediction() if isinstance(views, Ensemble) else views
@@ -174,18 +193,40 @@ class RobustClassifier(HeadClassifier):
             self.feature_names_in_ = np.array(columns.names, dtype=object)
         return self
 
-    def _scores(self, X: Any) -> list[np.ndarray]:
+    def _correct(self, answers: Answers, out_of_sample: OutOfSample) -> Correction:
+        """Learn from the checked rows how the head errs, and bring the audit up to date."""
+        beliefs = self.audit_._from_labels
+        correction, predicted, scores = fit_correction(
+            beliefs,
+            Findings.of(answers, beliefs, self.classes_),
+            out_of_sample.folds.tickets,
+            lambda rows: self._from_scores(out_of_sample(rows)),
+            lambda rows: _features(out_of_sample.views, out_of_sample.source, rows),
+        )
+        self.audit_ = self.audit_._changed(
+            beliefs=replace(beliefs, predicted=predicted), answers=answers, scores=scores
+        )
+        self.noise_matrix_ = self.audit_.noise_matrix.to_numpy(copy=True)
+        return correction
+
+    def _probabilities(self, X: Any) -> np.ndarray:
         if isinstance(self.views_, OwnView):
-            return self.views_.scores(X)
+            return self._predict_part(X)
         values = self.columns_.read(as_table(X), type(self).__name__)
         if values.unreadable:
             raise UnreadableImagesError(values.unreadable)
         pieces = parts(len(values), min(len(self.columns_.positions), 32), PREDICTED_CELLS)
         if len(pieces) == 1:
-            return self.views_.scores(values)
+            return self._predict_part(values)
         with all_cores():
-            scored = each(lambda part: self.views_.scores(values.take(part)), pieces)
-        return [np.concatenate(view) for view in zip(*scored, strict=True)]
+            return np.concatenate(each(lambda part: self._predict_part(values.take(part)), pieces))
+
+    def _predict_part(self, source: Any) -> np.ndarray:
+        p = self._from_scores(self.views_.scores(source))
+        if self.correction_ is None:
+            return p
+        features = _features(self.views_, source, slice(None))
+        return self.correction_.probabilities(p, self.correction_.scores(features))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -196,5 +237,29 @@ class RobustClassifier(HeadClassifier):
         return tags
 
 
-def _take(source: Any, rows: np.ndarray) -> Any:
-    return source.take(rows) if isinstance(source, Values) else _safe_indexing(source, rows)
+def _trusted_classes(trusted: Any, classes: np.ndarray, known: np.ndarray | None) -> list[int]:
+    names, labels = (
+        classes.tolist(),
+        [] if trusted is None else np.array(trusted, dtype=object).ravel().tolist(),
+    )
+    if unknown := [label for label in labels if label not in names]:
+        raise ValueError(f"The trusted label {unknown[0]!r} is not among the classes {names[:20]}.")
+    if labels and known is not None:
+        raise ValueError(
+            "Pass trusted or noise_matrix, not both: a known matrix already says which labels are right."
+        )
+    if set(labels) == set(names):
+        raise ValueError(
+            "Every label is trusted, which leaves none to judge. Trust only those that are never wrong."
+        )
+    return sorted(set(map(names.index, labels)))
+
+
+def _corrected(codes: np.ndarray, answers: Answers, unreadable: list[int]) -> np.ndarray:
+    truth = answers.truth(len(codes))
+    truth[unreadable] = -1
+    return np.where(truth >= 0, truth, codes)
+
+
+def _features(views: Ensemble | OwnView, source: Any, rows: np.ndarray | slice) -> Features | None:
+    return views.encoder.transform(source.take(rows)) if isinstance(views, Ensemble) else None

@@ -26,8 +26,10 @@ MAX_UNPACKED_BYTES = 8 << 30
 
 # All that a file can name: dataclasses, and estimators with the fitted attributes that they keep.
 RECORDS = {
+    "Adjustment": "truelabel.audit.review.shrunk",
     "Columns": "truelabel.features.columns",
     "Encoder": "truelabel.features.encoders.source",
+    "Correction": "truelabel.models.correction",
     "Ensemble": "truelabel.models.ensemble",
     "Head": "truelabel.noise.head",
     "Kernel": "truelabel.models.kernel_view",

@@ -23,7 +23,7 @@ class Findings:
     def of(cls, answers: Answers, beliefs: Beliefs, classes: np.ndarray) -> "Findings":
         """Sum up the answers."""
         truth = answers.truth(len(beliefs.given))
-        draws = find_draws(answers, classes, beliefs.given, np.count_nonzero(beliefs.weight))
+        draws = find_draws(answers, classes, beliefs.given, int(np.count_nonzero(beliefs.weight)))
         fair = [draw for draw in draws if draw.fair]
         weight, checked = beliefs.weight / beliefs.weight.sum(), truth >= 0
         least = float(weight @ (checked & (truth != beliefs.given)))
@@ -50,7 +50,7 @@ class Findings:
     def notices(self) -> list[str]:
         """Say which answers were not used, and why a review gives no interval."""
         notices = []
-        gone, ambiguous = (np.count_nonzero(self.answers.rows == reason) for reason in (GONE, AMBIGUOUS))
+        gone, ambiguous = (int((self.answers.rows == reason).sum()) for reason in (GONE, AMBIGUOUS))
         if gone:
             notices.append(f"{_answers(gone)} not applied: no row has that id or those values any more.")
         if ambiguous:

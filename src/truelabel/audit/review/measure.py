@@ -73,7 +73,7 @@ def find_draws(answers: Answers, classes: np.ndarray, given: np.ndarray, populat
     draws = []
     for name, found in strata.items():
         rows, labels, records = zip(*(found[stratum] for stratum in sorted(found)), strict=True)
-        columns, first = Frozen(*map(np.array, zip(*records, strict=True))), records[0]
+        columns, first = Frozen._make(map(np.array, zip(*records, strict=True))), records[0]
         positions = np.array(rows)
         now = given[positions[positions >= 0]]
         then = np.asarray(columns.given)[positions >= 0]
@@ -138,7 +138,7 @@ class _Sums(NamedTuple):
         """Sum up outcomes, given each row's frozen chance, its stratum's mean chance and the share known."""
         chance, mean_chance, known = frozen
         share, surprise = scale * np.asarray(draw.frozen.share), outcome - np.asarray(chance)
-        drawn = share @ (mean_chance + surprise)
+        drawn = share @ (mean_chance + surprise if 0 < outcome.sum() < len(outcome) else outcome)
         squares = share**2 * (1 - np.asarray(draw.frozen.probability))
         # Neighbouring strata are alike, so their differences show the variance within each.
         steps = np.diff(surprise) ** 2 / 2 if len(share) > 1 else np.array([0.25])

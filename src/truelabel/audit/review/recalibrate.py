@@ -90,7 +90,9 @@ def recalibrate(beliefs: Beliefs, truth: np.ndarray, drawn: np.ndarray, scores: 
         return posterior
 
     found = gather(beliefs.given, beliefs.weight, believe, beliefs.matrix)
-    return replace(beliefs, **found | ({"matrix": beliefs.matrix} if beliefs.matrix_is_known else {}))
+    if beliefs.matrix_is_known:
+        del found["matrix"]
+    return replace(beliefs, **found)
 
 
 def _ruled_out(beliefs: Beliefs, rows: np.ndarray | slice) -> np.ndarray:

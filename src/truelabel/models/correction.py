@@ -1,0 +1,161 @@
+"""What checked rows add to a fitted model, beyond their own corrected labels.
+
+Real mistakes can be so consistent that the model learns them. The checked rows show how it errs, in three steps:
+
+1. Ridge on the checked rows alone gives each row scores that owe nothing to the given labels.
+2. With those scores, the audit is recalibrated, which gives every row soft labels.
+3. The model's probabilities are adjusted to predict those soft labels. Fitting to all rows, and not to the checked
+   ones, undoes whatever choice led to their being checked.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from truelabel.audit.beliefs import Beliefs
+from truelabel.audit.review.findings import Findings
+from truelabel.audit.review.recalibrate import MAX_FREE_CLASSES, Recalibration
+from truelabel.audit.review.shrunk import Adjustment, Design, fit_adjustment
+from truelabel.features.table import Features
+from truelabel.models.linear_view import LinearView
+from truelabel.models.ridge import Examples
+from truelabel.noise.sample import bounded_sample
+from truelabel.threads import parts
+
+BLOCKS = ("dense", "sparse", "ngrams", "embedding")
+MIN_ROWS = 30  # checked, before they get views of their own
+MAX_ROWS, MAX_CELLS = 3000, 200_000  # of soft labels that the adjustment is fitted to
+FOLDS = 5
+FLOOR = 1e-3
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Views fitted to the checked rows, and an adjustment of the head's probabilities by them."""
+
+    views: list[LinearView]
+    adjustment: Adjustment
+
+    def scores(self, features: Features | None, tickets: np.ndarray | None = None) -> list[np.ndarray]:
+        """Return each view's scores: by the model of each ticket's fold or, without tickets, by the mean."""
+        return [] if features is None else [view.scores(features, tickets) for view in self.views]
+
+    def probabilities(self, p: np.ndarray, scores: list[np.ndarray]) -> np.ndarray:
+        """Return P(true class | features), from the head's probabilities `p` and the views' `scores`."""
+        return self.adjustment.probabilities(_design(p, scores)).T
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Some training rows, with the head's out-of-sample probabilities."""
+
+    positions: np.ndarray
+    p: np.ndarray
+    features: Features | None
+
+    def take(self, chosen: np.ndarray) -> "_Rows":
+        features = None if self.features is None else self.features.take(chosen)
+        return _Rows(self.positions[chosen], self.p[chosen], features)
+
+
+def fit_correction(
+    beliefs: Beliefs,
+    findings: Findings,
+    tickets: np.ndarray,
+    probabilities: Callable[[np.ndarray], np.ndarray],
+    features: Callable[[np.ndarray], Features | None],
+) -> tuple[Correction, np.ndarray, list[np.ndarray]]:
+    """Fit the correction.
+
+    Parameters
+    ----------
+    beliefs : Beliefs
+        From the labels alone.
+    findings : Findings
+    tickets : ndarray of shape (n_rows,)
+        Rows with the same ticket are held out together.
+    probabilities : callable
+        Gives the head's out-of-sample probabilities for the rows at some positions.
+    features : callable
+        Gives their features, or None if they are the user's own estimator's business.
+
+    Returns
+    -------
+    correction : Correction
+    predicted : ndarray of shape (n_rows,)
+        Each row's class by a correction that has not seen its answer.
+    scores : list of ndarray of shape (n_rows, n_classes)
+        Each row's scores by views that have not seen its answer.
+    """
+    truth, drawn, (n_rows, n_classes) = findings.truth, findings.drawn, beliefs.posterior.shape
+
+    def load(rows: np.ndarray) -> _Rows:
+        return _Rows(rows, probabilities(rows), features(rows))
+
+    checked = load(np.flatnonzero(truth >= 0))
+    sampled, weight = bounded_sample(beliefs.given, beliefs.weight, min(MAX_ROWS, MAX_CELLS // n_classes))
+    sample = load(sampled)
+
+    def fit(rows: _Rows) -> tuple[Correction, list[np.ndarray]]:
+        own = rows.positions
+        views, own_scores = _fit_views(rows, truth[own], tickets[own])
+        recalibration = Recalibration.fit(beliefs, own, truth[own], drawn[own], own_scores)
+        scores = Correction(views, recalibration.adjustment).scores(sample.features)
+        _, shared, there = np.intersect1d(sampled, own, return_indices=True)
+        for view, held_out in zip(scores, own_scores, strict=True):
+            view[shared] = held_out[there]
+        soft = recalibration.posterior(sampled, scores)
+        soft[shared] = np.eye(n_classes)[truth[own][there]]
+        design = _design(sample.p, scores)
+        groups = [(0, True, 1.0)] if design.features else []
+        adjustment = fit_adjustment(design, soft.T * weight, [0.5, 1.0, *[3.0] * len(views)], groups)
+        return Correction(views, adjustment), own_scores
+
+    correction, checked_scores = fit(checked)
+    correction = replace(correction, views=[view.averaged() for view in correction.views])
+    predicted = np.empty(n_rows, dtype=np.int32)
+    scores = [np.empty((n_rows, n_classes), dtype=np.float32) for _ in correction.views]
+    for part in parts(n_rows, max(n_classes, 64)):
+        rows = load(np.arange(part.start, part.stop))
+        found = correction.scores(rows.features)
+        predicted[part] = correction.probabilities(rows.p, found).argmax(axis=1)
+        for view, new in zip(scores, found, strict=True):
+            view[part] = new
+    for view, held_out in zip(scores, checked_scores, strict=True):
+        view[checked.positions] = held_out
+
+    folds = _deal(tickets[checked.positions]) % FOLDS
+    for fold in np.unique(folds):
+        held = checked.take(np.flatnonzero(folds == fold))
+        other = fit(checked.take(np.flatnonzero(folds != fold)))[0]
+        predicted[held.positions] = other.probabilities(held.p, other.scores(held.features)).argmax(axis=1)
+    return correction, predicted, scores
+
+
+def _fit_views(
+    rows: _Rows, truth: np.ndarray, tickets: np.ndarray
+) -> tuple[list[LinearView], list[np.ndarray]]:
+    """Return a view of each block of features, and its out-of-sample scores for the rows."""
+    tickets = _deal(tickets)
+    if rows.features is None or tickets.max(initial=0) < MIN_ROWS:
+        return [], []
+    examples = Examples(truth, np.ones(len(truth)), tickets, rows.p.shape[1])
+    blocks = [
+        name for name in BLOCKS if (block := getattr(rows.features, name)) is not None and block.shape[1]
+    ]
+    fitted = [LinearView.fit(name, rows.features, examples) for name in blocks]
+    return [view for view, _ in fitted], [scores for _, scores in fitted]
+
+
+def _deal(tickets: np.ndarray) -> np.ndarray:
+    """Return tickets numbered anew without gaps, so that no fold is empty."""
+    return np.unique(tickets, return_inverse=True)[1]
+
+
+def _design(p: np.ndarray, scores: list[np.ndarray]) -> Design:
+    p = np.ascontiguousarray(p.T)
+    logits = np.log(p + FLOOR / len(p))
+    return Design(
+        logits, [logits, p, *(view.T for view in scores)], [p.T] if len(p) <= MAX_FREE_CLASSES else []
+    )
