@@ -19,9 +19,9 @@ from truelabel.noise.sample import bounded_sample
 MAX_ROWS = 100_000
 MAX_CELLS = 2_000_000  # rows x classes that the head is fitted on
 MAX_CORRECTED_CLASSES = 200  # the correction costs rows x classes^2, and fades as classes grow
-SHRINK = 0.03  # of the matrix toward the identity before it is inverted, which keeps the inverse finite
+SHRINK = 0.03  # of the matrix toward the identity, which keeps its inverse finite
 ROUNDS = 3
-MIN_EVIDENCE = 3.0  # nats, and one more for each class, by which the scores must beat guessing before any label is judged
+MIN_EVIDENCE = 3.0  # nats, plus one a class, by which the scores must beat guessing for labels to be judged
 MIN_NOISE_EVIDENCE, MAX_DOUBTED_ROWS = 1.5, 1000
 
 

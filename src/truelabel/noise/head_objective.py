@@ -1,6 +1,6 @@
 """The head's objective and its gradient: ``-sum log (p T)_y``, a pull toward small volume, and priors.
 
-The priors are counted in nats, not per row, so they steady a few hundred rows and fade on many.
+The priors do not grow with the rows as the likelihood does, so they steady a few hundred and fade on many.
 """
 
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from truelabel.noise.head_basis import softmax
 # Many matrices fit about equally well, and minimum volume takes the noisiest. The pull is on the mean rate,
 # which is -log det T to first order but, unlike it, does not grow without limit as T turns singular. It
 # assumes that some rows of each class are unmistakable, which a small sample may not show, so it builds up.
-VOLUME_PULL, FULL_PULL_ROWS = 25.0, 2000
-TOWARD_NOISE, TOWARD_SIGNAL = 0.15, 8.0  # a Beta prior on the typical rate
+VOLUME_PULL, FULL_PULL_ROWS = 18.0, 3000
+TOWARD_NOISE, TOWARD_SIGNAL = 0.05, 5.0  # a Beta prior on the typical rate
 # Where the scores show clear gaps between the classes, a label that disagrees is noise, though a hesitant p
 # would fit it as well. A small reward for a decided p settles that.
 SHARPEN = 0.05
@@ -139,7 +139,7 @@ class Objective:
             np.where(free, -16.0, odds),
             odds if ceiling is None else np.where(free, logit(ceiling), odds),
         )
-        pull = VOLUME_PULL * np.clip(total / FULL_PULL_ROWS, 1 - overlap, 1)
+        pull = VOLUME_PULL * max(min(total / FULL_PULL_ROWS, np.sqrt(total / FULL_PULL_ROWS)), 1 - overlap)
         lower = np.concatenate([np.zeros(n_terms), -unbounded, lowest, [0]])
         upper = np.concatenate(
             [np.full(n_terms, np.inf), unbounded, highest, [0.95 * (self.shift is not None)]]
