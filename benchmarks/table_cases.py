@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,10 @@ CLASS_CONDITIONAL = NOISES[1:4]
 class Case:
     """Training rows with true and given labels, and test rows with true ones. Labels are class numbers."""
 
-    X: pd.DataFrame
+    X: Any
     true: np.ndarray
     given: np.ndarray
-    X_test: pd.DataFrame
+    X_test: Any
     y_test: np.ndarray
 
 
