@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from truelabel import noise
+from truelabel.noise import add_instance_noise, add_noise, binary_matrix, pair_matrix, symmetric_matrix
 
 NOISES = ("clean", "symmetric 20%", "symmetric 40%", "pair 30%", "instance 30%")
 CLASS_CONDITIONAL = NOISES[1:4]
@@ -47,14 +47,14 @@ def training_rows(folder: Path, name: str, limit: int | None) -> int:
     return min(rows, limit or rows)
 
 
-def make_case(folder: Path, name: str, rows: int, setting: str, seed: int) -> Case:
-    """Split a table by class, alike under every noise `setting`, and flip some training labels."""
-    X, y = load_table(folder, name)
+def make_case(folder: Path, table: str, rows: int, noise: str, seed: int) -> Case:
+    """Split a table by class, alike under every one of `NOISES`, and flip some training labels."""
+    X, y = load_table(folder, table)
     train, test = train_test_split(
         np.arange(len(y)), train_size=rows, test_size=int(0.3 * len(y)), stratify=y, random_state=seed
     )
     X_train = X.iloc[train].reset_index(drop=True)
-    given = _plant(X_train, y[train], y.max() + 1, setting, 10 * seed + NOISES.index(setting))
+    given = _plant(X_train, y[train], y.max() + 1, noise, 10 * seed + NOISES.index(noise))
     return Case(X_train, y[train], given, X.iloc[test], y[test])
 
 
@@ -62,10 +62,10 @@ def _plant(X: pd.DataFrame, y: np.ndarray, n_classes: int, setting: str, seed: i
     chance = {"classes": np.arange(n_classes), "random_state": seed}
     if setting == "instance 30%":
         numbers = pd.get_dummies(X).astype(float)
-        return noise.add_instance_noise(numbers.fillna(numbers.mean()).fillna(0).to_numpy(), y, 0.3, **chance)
+        return add_instance_noise(numbers.fillna(numbers.mean()).fillna(0).to_numpy(), y, 0.3, **chance)
     if setting == "pair 30%":
-        matrix = noise.binary_matrix(0.3, 0.1) if n_classes == 2 else noise.pair_matrix(n_classes, 0.3)
+        matrix = binary_matrix(0.3, 0.1) if n_classes == 2 else pair_matrix(n_classes, 0.3)
     else:
         rates = {"clean": 0.0, "symmetric 20%": 0.2, "symmetric 40%": 0.35 if n_classes == 2 else 0.4}
-        matrix = noise.symmetric_matrix(n_classes, rates[setting])
-    return noise.add_noise(y, matrix, **chance)
+        matrix = symmetric_matrix(n_classes, rates[setting])
+    return add_noise(y, matrix, **chance)

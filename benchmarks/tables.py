@@ -1,9 +1,8 @@
 """truelabel beside cleanlab on tables with planted noise: ``python -m benchmarks.tables DATA``."""
 
 import argparse
-import time
 import warnings
-from itertools import product
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,8 @@ import pandas as pd
 from cleanlab.classification import CleanLearning
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.common import OUT, Store, markdown, timed
+from benchmarks.common import markdown, timed
+from benchmarks.grid import add_grid_options, run_grid
 from benchmarks.measures import calibration_error, detection, realised_matrix_error
 from benchmarks.table_cases import CLASS_CONDITIONAL, NOISES, Case, make_case, table_names, training_rows
 from truelabel import RobustClassifier
@@ -126,37 +126,22 @@ def main() -> None:
         "data", type=Path, help="a folder that holds tables/NAME.parquet, with a column `label`"
     )
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--redo", action="store_true", help="measure these methods' cells again")
-    parser.add_argument("--out", type=Path, default=OUT / "tables.jsonl")
+    add_grid_options(parser, METHODS, "tables")
     options = parser.parse_args()
 
-    store, run, names = Store(options.out), time.time(), table_names(options.data)
+    names = table_names(options.data)
     rows = {
-        (size, name): training_rows(options.data, name, SIZES[size])
+        size: {name: training_rows(options.data, name, SIZES[size]) for name in names}
         for size in options.sizes
-        for name in names
     }
-    warm_up, done = make_case(options.data, names[0], 300, "clean", 0), set()
-    for method in options.methods:
-        METHODS[method](warm_up, 0)
-    for seed, ((_, name), n_rows), noise, method in product(
-        options.seeds, rows.items(), NOISES, options.methods
-    ):
-        key = {"table": name, "rows": n_rows, "noise": noise, "seed": seed, "method": method}
-        if (options.redo or key not in store) and tuple(key.values()) not in done:
-            store.add(
-                key, METHODS[method](make_case(options.data, name, n_rows, noise, seed), seed) | {"run": run}
-            )
-            done.add(tuple(key.values()))
-
-    cells = store.frame()
-    for size in options.sizes if set(METHODS) <= set(cells["method"]) else ():
-        wanted = (cells["rows"] == cells["table"].map({name: rows[size, name] for name in names})) & cells[
-            "seed"
-        ].isin(options.seeds)
-        print(f"\n## Training rows: {size}\n\n{summarise(cells[wanted])}")
+    sized = dict.fromkeys(pair for by_table in rows.values() for pair in by_table.items())
+    cases = [{"table": name, "rows": n_rows, "noise": noise} for name, n_rows in sized for noise in NOISES]
+    make = partial(make_case, options.data)
+    cells = run_grid(options, METHODS, cases, make, make(names[0], 300, "clean", 0))
+    for size, by_table in rows.items():
+        print(
+            f"\n## Training rows: {size}\n\n{summarise(cells[cells['rows'] == cells['table'].map(by_table)])}"
+        )
 
 
 if __name__ == "__main__":
