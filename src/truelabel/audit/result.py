@@ -163,7 +163,7 @@ class Audit:
 
         Parameters
         ----------
-        checked : DataFrame
+        checked : DataFrame or path
             From `sample_to_check` or `queue_to_check`, or any with ``label`` and either ``row`` (a position)
             or ``id`` (a value of the input's index). Lines with an empty label are skipped.
         """

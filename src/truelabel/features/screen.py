@@ -12,18 +12,28 @@ MAX_ROWS = 50_000  # that are looked at
 _NAMED_AS_ID = re.compile(
     r"(?i:(^|[\W_])(id|uid|index|row|key|no|nr|number|unnamed: 0)$)|[a-z](Id|ID|Number)$"
 )
+# Ends the name of the column in which `truelabel apply` keeps the labels as they were.
+OLD_LABELS = "_before_truelabel"
+
+
+def holds_old_labels(name: object) -> bool:
+    """Tell whether a column's name is one that `truelabel apply` gave it."""
+    return OLD_LABELS in str(name).casefold()
 
 
 def screen(frame: pd.DataFrame, kinds: list[Kind], y: np.ndarray) -> dict[str, str]:
     """Return what is wrong with each column that must be left out, by its name."""
     rows = np.flatnonzero(y >= 0)
+    old = {
+        name: "holds the labels from before they were corrected" for name in frame if holds_old_labels(name)
+    }
     if len(rows) < MIN_ROWS:
-        return {}
+        return old
     step = len(y) / min(len(rows), MAX_ROWS)  # rows of the table for each one looked at
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).round().astype(int)]
     sample, y = frame if len(rows) == len(frame) else frame.iloc[rows], y[rows]
     faults = {name: _fault(sample[name], kind, y, step) for name, kind in zip(frame, kinds, strict=True)}
-    return {name: fault for name, fault in faults.items() if fault}
+    return {name: fault for name, fault in faults.items() if fault} | old
 
 
 def _fault(column: pd.Series, kind: Kind, y: np.ndarray, step: float) -> str | None:

@@ -5,8 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from truelabel.audit.beliefs import Beliefs
-from truelabel.audit.review.answers import AMBIGUOUS, GONE, Answers
-from truelabel.audit.review.measure import Draw, Estimate, find_draws, measure_accuracy, measure_noise
+from truelabel.audit.review.answers import Answers
+from truelabel.audit.review.locate import AMBIGUOUS, GONE
+from truelabel.audit.review.measure import (
+    MOSTLY_ANSWERED,
+    Draw,
+    Estimate,
+    find_draws,
+    measure_accuracy,
+    measure_noise,
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Findings:
     def of(cls, answers: Answers, beliefs: Beliefs, classes: np.ndarray) -> "Findings":
         """Sum up the answers."""
         truth = answers.truth(len(beliefs.given))
-        draws = find_draws(answers, classes, beliefs.given, int(np.count_nonzero(beliefs.weight)))
+        draws = find_draws(answers, beliefs, classes)
         fair = [draw for draw in draws if draw.fair]
         weight, checked = beliefs.weight / beliefs.weight.sum(), truth >= 0
         least = float(weight @ (checked & (truth != beliefs.given)))
@@ -44,7 +52,7 @@ class Findings:
         """Whether each row was drawn, in a draw that was then answered without picking and choosing."""
         drawn = np.zeros(len(self.truth), dtype=bool)
         for draw in self.draws:
-            drawn[draw.rows[draw.rows >= 0]] |= len(draw.rows) >= 0.9 * draw.size
+            drawn[draw.rows[draw.rows >= 0]] |= len(draw.rows) >= MOSTLY_ANSWERED * draw.size
         return drawn
 
     def notices(self) -> list[str]:

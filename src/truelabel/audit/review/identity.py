@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from pandas.api import types
 from pandas.util import hash_array
 from scipy import sparse
 
+from truelabel.features.encoders.embedding import image_keys
+from truelabel.features.screen import holds_old_labels
 from truelabel.features.values import as_category, as_number
 from truelabel.threads import parts
 
@@ -85,6 +88,7 @@ def row_hashes(table: Any) -> np.ndarray:
         return np.diff(np.append(np.uint64(0), np.cumsum(cells))[table.indptr])
     if not isinstance(table, pd.DataFrame):
         return _sum_numbers(table, _salts(table.shape[1]))
+    table = table.iloc[:, [not holds_old_labels(name) for name in table.columns]]
     salts = _salts(table.columns)
     plain = np.array([isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in table.dtypes], bool)
     total = _sum_numbers(table.iloc[:, plain].to_numpy(dtype=np.float64), salts[plain])
@@ -141,4 +145,6 @@ def _column_bits(column: pd.Series) -> np.ndarray:
 
 
 def _hashable(value: Any) -> Any:
+    if isinstance(value, Path | bytes):  # an image is known by its content, wherever it lies
+        return f"image {(image_keys([value])[0] or b'').hex()}"
     return str(value) if isinstance(value, list | dict | set | np.ndarray) else value

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.review.answers import COLUMNS
 from truelabel.audit.review.draw import Frozen
 from truelabel.audit.review.identity import Identity
+from truelabel.audit.review.lines import COLUMNS
 
 SAMPLE_SIZE = 100
 

@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truelabel.audit.review.answers import AMBIGUOUS, GONE, Answers
+from truelabel.audit.beliefs import Beliefs
+from truelabel.audit.review.answers import Answers
 from truelabel.audit.review.draw import Frozen, label_marks
+from truelabel.audit.review.locate import AMBIGUOUS, GONE
 
 Z = 1.96
 # Rows that were skipped, removed or added since the draw may be anything, and widen the interval by their
 # whole share. Past this share there is no interval.
 MAX_UNKNOWN = 0.1
+MOSTLY_ANSWERED = 1 - MAX_UNKNOWN
 
 
 class Estimate(NamedTuple):
@@ -59,8 +62,9 @@ class Draw:
         return not self.outdated and self.unanswered + self.added <= MAX_UNKNOWN
 
 
-def find_draws(answers: Answers, classes: np.ndarray, given: np.ndarray, population: int) -> list[Draw]:
+def find_draws(answers: Answers, beliefs: Beliefs, classes: np.ndarray) -> list[Draw]:
     """Return the draws that the answers belong to, the oldest first."""
+    given, population = beliefs.given, int(np.count_nonzero(beliefs.weight))
     truth, marks = answers.truth(len(given)), label_marks(classes)
     strata: dict[str, dict[int, tuple[int, int, Frozen]]] = {}
     for row, label, name, token in zip(*vars(answers).values(), strict=True):

@@ -1,0 +1,125 @@
+"""Which row of the data each checked line means, and which class a label names. A doubtful match is none."""
+
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from truelabel.audit.review.identity import Identity, spell
+from truelabel.audit.review.lines import NAMING
+
+GONE, AMBIGUOUS = -1, -2
+
+
+def locate(
+    lines: dict[str, np.ndarray], identity: Identity, classes: np.ndarray, given: np.ndarray
+) -> np.ndarray:
+    """Return the row that each line means: by its id, or else by its fingerprint, or else by its number."""
+    has_row, has_id, has_print = (lines[name] != "" for name in NAMING)
+    has_print &= identity.values is not None
+    rows, numbered = np.full(len(has_row), GONE), _row_numbers(lines["row"])
+    if has_id.any() and identity.ids is not None:
+        rows[has_id] = _by_id(lines["id"][has_id], identity.id_texts)
+    elif (has_id & ~has_row & (lines["fingerprint"] == "")).any():
+        raise ValueError(
+            "The checked rows are named by `id`, but the data has no ids. Name its id column with --id or, in "
+            "Python, make it the index."
+        )
+    if not (rows >= 0).any():  # these are ids of another kind, or there are none
+        has_id &= ~has_print & (identity.ids is not None)
+    nameless = ~has_row & (lines["id"] == "") & (lines["fingerprint"] == "") & (lines["label"] != "")
+    if nameless.any():
+        raise ValueError(
+            f"Line {nameless.argmax() + 1} of the checked rows has an answer, but no `row` or `id`. Fill it in."
+        )
+
+    by_number = has_row & ~has_id & ~has_print
+    if (beyond := by_number & (numbered >= identity.n_rows)).any():
+        raise ValueError(
+            f"A checked row has the number {numbered[beyond][0]}, but the data has rows 0 to "
+            f"{identity.n_rows - 1}. `row` is a row's position, counted from 0; for its index or id, use `id`."
+        )
+    rows[by_number] = numbered[by_number]
+    # A number alone is easily stale. Where the line also says what label it saw, that must still hold.
+    seen = by_number & (lines["given"] != "")
+    if seen.any():
+        now = given[rows[seen]]
+        before, after = (find_classes(lines[name][seen], classes) for name in ("given", "label"))
+        rows[seen] = np.where((now == before) | (now == after), rows[seen], AMBIGUOUS)
+
+    stated = np.where(has_id, rows, np.where(numbered < identity.n_rows, numbered, GONE))
+    if has_print.any():
+        prints, by_id = lines["fingerprint"][has_print], has_id[has_print]
+        rows[has_print] = _by_fingerprint(prints, stated[has_print], by_id, identity)
+    return rows
+
+
+def _by_id(wanted: np.ndarray, ids: pd.Index) -> np.ndarray:
+    """Return the row of each id. A spreadsheet turns 007 into 7, which will do if no other id has that value."""
+    rows = ids.get_indexer(wanted)
+    if changed := [line for line in np.flatnonzero(rows < 0) if wanted[line].isdecimal()]:
+        trimmed = _only(ids.str.lstrip("0").tolist())
+        rows[changed] = [trimmed.get(wanted[line], GONE) for line in changed]
+    return rows
+
+
+def _row_numbers(texts: np.ndarray) -> np.ndarray:
+    if unread := [text for text in texts if text and not (text.isdecimal() and len(text) < 18)]:
+        raise ValueError(
+            f"The column `row` of the checked rows holds {unread[0]!r}, which is no row number. Rows are counted "
+            "from 0. For the values of an id column, name the column `id`."
+        )
+    return np.array([int(text) if text else GONE for text in texts], dtype=np.int64)
+
+
+def _by_fingerprint(
+    prints: np.ndarray, stated: np.ndarray, by_id: np.ndarray, identity: Identity
+) -> np.ndarray:
+    """Return the row of each fingerprint. `stated` is where its id or number says that it is."""
+    there = stated >= 0
+    there[there] = identity.fingerprints(stated[there]) == prints[there]
+    if there.all():
+        return stated
+    keys, first, copies = np.unique(identity.hashes, return_index=True, return_counts=True)
+    wanted = np.array([_key(text) for text in prints], dtype=np.uint64)
+    spot = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    copies = np.where(keys[spot] == wanted, copies[spot], 0)
+    # Only its number tells a row from its copies, and a number holds only while no row has moved.
+    unmoved = (there | (copies == 0) | (stated < 0) | by_id).all()
+    by_values = np.select([copies == 0, copies == 1, there & unmoved], [GONE, first[spot], stated], AMBIGUOUS)
+    # An id outlasts changes to its row's values, but not their turning up under another id.
+    return np.where(by_id, np.where(~there & (copies > 0) & (stated >= 0), AMBIGUOUS, stated), by_values)
+
+
+def _key(fingerprint: str) -> int:
+    try:
+        return int(fingerprint[1:], 16) % 2**64
+    except ValueError:
+        return 0
+
+
+def find_classes(texts: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the class spelled exactly so or, failing that, the only one spelled loosely so, or -1."""
+    names = spell(pd.Series(classes)).tolist()
+    exact = _only(names)
+    if missing := set(texts).difference(exact):
+        loose = _only(list(map(loosely, names)))
+        exact |= {text: loose.get(loosely(text), -1) for text in missing}
+    return np.array([exact[text] for text in texts], dtype=np.intp)
+
+
+def _only(names: list[str]) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for position, name in enumerate(names):
+        positions[name] = -1 if name in positions else position
+    return positions
+
+
+def loosely(name: Any) -> str:
+    """Drop what typing or a spreadsheet changes: letter case, spacing, and the way a number is written."""
+    text = " ".join(normalize("NFKC", str(name)).casefold().split())
+    try:
+        return repr(float(text.replace(",", ".")))
+    except ValueError:
+        return text
