@@ -18,6 +18,7 @@ from truelabel.models.linear.estimate import Sample
 from truelabel.models.linear.rows import Rows
 from truelabel.models.linear.sums import LeastSquares
 from truelabel.noise import check_noise_matrix, clean_prior
+from truelabel.threads import all_cores
 
 SIGNS = np.array([[-1.0], [1.0]])
 
@@ -122,7 +123,8 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
         self.alpha_ = self.alpha or self._default_penalty(
             design, margins.curvature(loss) / 2 * max(stretch, 1)
         )
-        weights, self.n_iter_ = self._descend(design, loss, targets)
+        with all_cores():
+            weights, self.n_iter_ = self._descend(design, loss, targets)
         coefficients, self.intercept_ = design.split(weights)
         self.coef_ = coefficients.T
 

@@ -29,9 +29,9 @@ def minimise(
 
     def objective(move: np.ndarray) -> tuple[float, np.ndarray]:
         weights = start + whitening @ move.reshape(shape)
-        losses, slopes = loss(design.scores(weights), targets)
-        value = (design.share @ losses).sum() + np.vdot(alpha * weights - reward, weights)
-        return value, (whitening.T @ (design.centroid(slopes) + 2 * alpha * weights - reward)).ravel()
+        value, gradient = design.risk(weights, loss, targets)
+        value += np.vdot(alpha * weights - reward, weights)
+        return value, (whitening.T @ (gradient + 2 * alpha * weights - reward)).ravel()
 
     result = optimize.minimize(
         objective,

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from truelabel.threads import parts
+from truelabel.models.linear.margins import Loss
+from truelabel.threads import each, parts
 
 CONSTANT = 1e-24  # A variance this small is rounding error.
 MAX_WHITENED = 256  # Columns up to which taking out their correlations costs less than it saves.
@@ -28,7 +29,8 @@ def _mean_and_variance(X: Any, share: np.ndarray) -> tuple[np.ndarray, np.ndarra
     if sparse.issparse(X):
         return mean_variance_axis(X, axis=0, weights=share)
     mean = share @ X
-    return mean, sum(share[part] @ np.square(X[part] - mean) for part in parts(*X.shape, cells=1 << 16))
+    blocks = parts(len(X), X.shape[1], 1 << 16)
+    return mean, np.sum([share[part] @ np.square(X[part] - mean) for part in blocks], axis=0)
 
 
 class Design:
@@ -75,6 +77,21 @@ class Design:
     def centroid(self, targets: np.ndarray, X: Any = None) -> np.ndarray:
         """Return the mean of each row times its targets: over all rows by weight, or over a batch `X`."""
         targets = targets * self.share[:, None] if X is None else targets / len(targets)
-        total = targets.sum(axis=0)
-        sums = (targets.T @ (self.X if X is None else X)).T
+        return self._centre((targets.T @ (self.X if X is None else X)).T, targets.sum(axis=0))
+
+    def risk(self, weights: np.ndarray, loss: Loss, targets: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the mean loss and its gradient. Dense rows are read once, in blocks shared among the cores."""
+        coefficients, intercepts = self.split(weights)
+
+        def measure(part: slice) -> tuple[float, np.ndarray, np.ndarray]:
+            X = self.X if sparse.issparse(self.X) else self.X[part]
+            losses, slopes = loss(X @ coefficients + intercepts, targets[part])
+            slopes *= self.share[part, None]
+            return (self.share[part] @ losses).sum(), (slopes.T @ X).T, slopes.sum(axis=0)
+
+        blocks = [slice(None)] if sparse.issparse(self.X) else parts(*self.X.shape)
+        value, sums, total = (np.sum(column, axis=0) for column in zip(*each(measure, blocks), strict=True))
+        return value, self._centre(sums, total)
+
+    def _centre(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return np.vstack([sums - np.outer(self.mean, total), self.constant * total])

@@ -9,6 +9,7 @@ from truelabel.models.linear.descent import minimise
 from truelabel.models.linear.design import Design, default_penalty
 from truelabel.models.linear.margins import squared
 from truelabel.models.linear.rows import Rows
+from truelabel.threads import all_cores
 
 SMALL_SCATTER = 1_000_000  # A scatter matrix of up to this many entries is always worth forming.
 BLOCK_ROWS = 4096  # Dense rows are centred in blocks, which stay in cache.
@@ -96,6 +97,7 @@ class LeastSquares:
         design = Design(rows.X, rows.weight, fit_intercept)
         alpha = alpha or default_penalty(design.variance, design.n_rows)
         level = fit_intercept * self.counts @ targets / design.n_rows  # Taken out, it escapes the penalty.
-        weights, n_iter = minimise(design, squared, (targets - level)[rows.codes], alpha, max_iter)
+        with all_cores():
+            weights, n_iter = minimise(design, squared, (targets - level)[rows.codes], alpha, max_iter)
         coefficients, intercepts = design.split(weights)
         return Solution(coefficients.T, intercepts + level, alpha, n_iter)
