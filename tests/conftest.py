@@ -16,3 +16,11 @@ def worked():
         signs=np.array([1, 1, -1, -1, 1, -1, 1, -1]),
         binary_T=np.array([[0.9, 0.1], [0.3, 0.7]]),
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keeps every test, and every process that it starts, away from the user's cache of embeddings."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRUELABEL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -47,13 +47,28 @@ def demo(out: options.Folder = Path("truelabel-demo"), seed: options.Seed = 0) -
 
 @app.command()
 def fit(
-    data: options.Data,
-    label: options.Label,
+    data: options.DataOrFolder,
     out: options.Folder,
+    label: Annotated[
+        str | None,
+        Option(
+            "--label", metavar="COLUMN", help="The column that holds the classes. In a folder, subfolders do."
+        ),
+    ] = None,
     seed: options.Seed = 0,
     id: options.Id = None,
     ignore: options.Ignore = None,
     group: options.Group = None,
+    text: options.Text = None,
+    image: options.Image = None,
+    encoder: Annotated[
+        list[str] | None,
+        Option(
+            "--encoder",
+            metavar="NAME",
+            help="A pretrained encoder: a name on Hugging Face, a folder, or none. Repeat for more.",
+        ),
+    ] = None,
     sheet: options.Sheet = None,
     day_first: options.DayFirst = None,
     spellings: options.Spellings = None,
@@ -72,6 +87,9 @@ def fit(
             id=id,
             ignore=ignore or (),
             group=group,
+            text=text or (),
+            image=image,
+            encoder=encoder or "auto",
             sheet=sheet,
             day_first=day_first,
             spellings=spellings.value if spellings else None,
@@ -84,12 +102,16 @@ def fit(
 @app.command()
 def predict(
     run: Annotated[Path, Argument(metavar="DIR", help="The folder that fit or train wrote.")],
-    data: options.Data,
+    data: options.DataOrFolder,
     out: Annotated[Path, Option("--out", metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file.")],
     id: options.Id = None,
     sheet: options.Sheet = None,
     day_first: options.DayFirst = None,
     image: options.Image = None,
+    encoder: Annotated[
+        list[str] | None,
+        Option("--encoder", metavar="FOLDER", help="Where the model's encoder is, if it has moved."),
+    ] = None,
     network: Annotated[
         str | None,
         Option("--network", metavar="MODULE:CALLABLE", help="Your own network, if train used one."),
@@ -109,6 +131,7 @@ def predict(
             sheet=sheet,
             day_first=day_first,
             image=image,
+            encoder=encoder or (),
             network=network,
             progress=progress,
         )

@@ -15,6 +15,10 @@ class SpellingChoice(StrEnum):
 
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.")]
+DataOrFolder = Annotated[
+    Path,
+    Argument(metavar="DATA", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder of images."),
+]
 Label = Annotated[str, Option("--label", metavar="COLUMN", help="The column that holds the classes.")]
 Folder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
@@ -32,6 +36,14 @@ Group = Annotated[
 ]
 Image = Annotated[
     str | None, Option("--image", metavar="COLUMN", help="The column or array that holds the images.")
+]
+Text = Annotated[
+    list[str] | None,
+    Option(
+        "--text",
+        metavar="COLUMN",
+        help="A column of running text, in place of those recognised. Repeat for more.",
+    ),
 ]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
 DayFirst = Annotated[

@@ -1,8 +1,11 @@
 """The few lines that each command ends with. Unlike the rest of the package, this imports the library."""
 
+from typing import Any
+
 from truelabel.audit.report import wording
 from truelabel.audit.report.summary import QUEUE, mix_ups
 from truelabel.cli.terminal import say
+from truelabel.features.encoders import source
 from truelabel.files.table import counted, listed
 from truelabel.workflow.folder import LABELS, MODEL, REPORT
 from truelabel.workflow.predicting import Predictions
@@ -15,6 +18,7 @@ def show_run(run: Run) -> None:
     """Tell what a run found, what that does not show, and where to look next."""
     summary = run.summary
     say(f"{summary['data']}: {counted(summary['rows'], 'row')}, {len(summary['classes']):,} classes")
+    _show_media(summary)
     if summary["informative"]:
         _show_finding(run)
     else:
@@ -32,6 +36,17 @@ def show_run(run: Run) -> None:
     say(f"Suspects: {run.folder / LABELS}", wrap=False)
     if run.model is not None:
         say(f"Model:    {run.folder / MODEL}", wrap=False)
+
+
+def _show_media(summary: dict[str, Any]) -> None:
+    for medium, own in (("text", ["n-grams"]), ("image", [])):
+        if columns := summary.get(medium):
+            readers = own + [
+                encoder["name"] for encoder in summary["encoders"] if encoder["medium"] == medium
+            ]
+            say(f"Read as {medium}: {listed(columns)}, by {' and '.join(readers)}.", "dim")
+    if summary.get("text") and not source.installed():
+        say(f"A pretrained encoder would read the texts better. {source.INSTALL}", "dim")
 
 
 def _show_finding(run: Run) -> None:

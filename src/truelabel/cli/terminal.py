@@ -4,6 +4,7 @@ import errno
 import re
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from typer import Exit
 
 # Where progress goes to a log, only steps that last this long are worth a line.
 LONG_STEP_SECONDS = 3.0
+SECONDS_BETWEEN_LINES = 30.0  # about one step
 PROSE_WIDTH = 100
 INTERRUPTED = 130
 
@@ -85,12 +87,22 @@ def _spinner() -> Iterator[Callable[[str], None]]:
 @contextmanager
 def _log() -> Iterator[Callable[[str], None]]:
     timers: list[threading.Timer] = []
+    current, due = "", 0.0
 
     def cancel() -> None:
         while timers:
             timers.pop().cancel()
 
     def begin(step: str) -> None:
+        nonlocal current, due
+        name, _, news = step.partition(": ")
+        if news and name == current:
+            cancel()
+            if time.monotonic() >= due:
+                due = time.monotonic() + SECONDS_BETWEEN_LINES
+                say(step, error=True)
+            return
+        current, due = name, time.monotonic() + LONG_STEP_SECONDS
         cancel()
         timers.append(threading.Timer(LONG_STEP_SECONDS, say, [f"{step}..."], {"error": True}))
         timers[0].start()

@@ -106,10 +106,14 @@ def holds_images(column: pd.Series, *, found: bool = True, folder: Path = Path()
     values = _sample(column, 50)
     if values and all(isinstance(value, os.PathLike | bytes) for value in values):
         return all(isinstance(value, os.PathLike) for value in values) or not found
-    paths = [Path(value.strip()) for value in values if isinstance(value, str)]
+    paths = [Path(value.strip().replace("\\", "/")) for value in values if isinstance(value, str)]
     paths = [path for path in paths if path.suffix.lower() in SUFFIXES | UNSUPPORTED]
-    there = (os.path.isfile(folder / path) for path in paths)  # noqa: PTH113  (it forgives impossible names)
-    return len(paths) > len(values) / 2 and (not found or any(there))
+    return len(paths) > len(values) / 2 and (not found or any(is_file(folder / path) for path in paths))
+
+
+def is_file(path: Path) -> bool:
+    """Tell whether there is such a file, even if its name is one that no file can have."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def as_sources(column: pd.Series) -> list[Source]:

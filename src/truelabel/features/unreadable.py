@@ -13,7 +13,7 @@ class UnreadableImagesError(ValueError):
         self.names = names
 
     def __str__(self) -> str:
-        return f"Cannot read {_listed(self.names)}. Correct the files, or leave out their rows."
+        return f"No prediction can be made for {_listed(self.names)}. Correct the files, or leave out their rows."
 
 
 def skip_unreadable(
@@ -25,7 +25,7 @@ def skip_unreadable(
     left = np.unique(y[y >= 0])
     if len(left) < 2:
         raise ValueError(
-            f"Cannot read {_listed(names)}, which leaves fewer than two classes. Check that the paths lead to "
+            f"Fewer than two classes are left without {_listed(names)}. Check that the paths lead to "
             "JPEG, PNG, WebP, BMP, GIF or TIFF files."
         )
     return classes[left], np.where(y < 0, -1, np.searchsorted(left, y))
@@ -35,12 +35,12 @@ def skipped_notice(names: dict[int, str]) -> str:
     """Say which images were skipped.
 
     >>> skipped_notice({3: "cat/7.jpg"})
-    "Skipped what cannot be read, 1 image: 'cat/7.jpg'."
+    "Skipped 1 image that cannot be read: 'cat/7.jpg'."
     """
-    return f"Skipped what cannot be read, {_listed(names)}."
+    return f"Skipped {_listed(names)}."
 
 
 def _listed(names: dict[int, str]) -> str:
     shown = ", ".join(repr(names[row]) for row in sorted(names)[:SHOWN])
     more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
-    return f"{len(names):,} image{'s' * (len(names) > 1)}: {shown}{more}"
+    return f"{len(names):,} image{'s' * (len(names) > 1)} that cannot be read: {shown}{more}"

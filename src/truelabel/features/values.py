@@ -36,7 +36,7 @@ def kind_of(column: pd.Series) -> Kind:
 def is_prose(column: pd.Series) -> bool:
     """Tell whether a column holds running text."""
     texts = [value for value in column.dropna().iloc[:1000] if isinstance(value, str)]
-    return bool(texts) and np.mean([len(text.split()) for text in texts]) >= 3
+    return bool(texts and np.mean([len(text.split()) for text in texts]) >= 3)
 
 
 def as_number(column: pd.Series) -> np.ndarray:

@@ -72,7 +72,7 @@ def read_columns(
     ----------
     table : Table
         The file's cells.
-    kinds : mapping of column name to {"number", "date", "category", None}
+    kinds : mapping of column name to {"number", "date", "category", "text", None}
         The columns to convert. With None, the values decide.
     fallback : Conventions, optional
         Used only for values that the file itself leaves open.

@@ -1,7 +1,7 @@
 """A labelled file, with each column in its role."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +10,7 @@ from truelabel.files.columns import Conventions, read_columns
 from truelabel.files.reading import read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
+from truelabel.workflow.media import check_class_folders, find_image_columns, read_folder, read_image_column
 
 # What pandas calls a frame's unnamed index when it saves one to Parquet.
 PANDAS_INDEX = "__index_level_"
@@ -33,6 +34,10 @@ class Dataset:
         How the file writes numbers and dates.
     notices : list of str
         What the user should know about how it was read.
+    texts : list of str or None
+        The features that were named as text, if any were.
+    images : list of str
+        The features that hold images, as paths or bytes.
     """
 
     path: Path
@@ -42,30 +47,46 @@ class Dataset:
     groups: pd.Series | None
     conventions: Conventions
     notices: list[str]
+    texts: list[str] | None = None
+    images: list[str] = field(default_factory=list)
 
 
 def load_dataset(
     path: str | Path,
-    label: str,
+    label: str | None,
     *,
     id: str | None = None,
     group: str | None = None,
     ignore: Sequence[str] = (),
+    text: Sequence[str] = (),
+    image: str | None = None,
     sheet: str | None = None,
     day_first: bool | None = None,
     spellings: Spellings | None = None,
     many_classes: bool = False,
     for_training: bool = True,
 ) -> Dataset:
-    """Read a labelled file. See `truelabel.workflow.fit` for the arguments.
+    """Read a labelled file, or a folder of images. See `truelabel.workflow.fit` for the arguments.
 
     Unless `for_training`, the other columns are only shown: there need be none, and dates stay as written.
     """
-    ignore = [ignore] if isinstance(ignore, str) else ignore
-    table = read_table(path, [name for name in (label, id, group, *ignore) if name is not None], sheet=sheet)
+    ignore, text = ([names] if isinstance(names, str) else names for names in (ignore, text))
+    named = [name for name in (label, id, group, image, *ignore, *text) if name is not None]
+    if Path(path).is_dir():
+        return _load_folder(Path(path), named, spellings, many_classes)
+    table = read_table(path, named, sheet=sheet)
+    if label is None:
+        raise ValueError(
+            f"Name the column of classes with --label. {table.path.name} has {listed(table.names)}."
+        )
     label = table.find(label)
-    id, group = (None if name is None else table.find(name) for name in (id, group))
+    id, group, image = (None if name is None else table.find(name) for name in (id, group, image))
     ignored = {table.find(name) for name in ignore}
+    texts = [table.find(name) for name in text]
+    if twice := [name for name in (image, *texts) if name and name in (label, group, *ignored)]:
+        raise ValueError(
+            f"Column {twice[0]!r} is --text or --image, so it cannot also be --label, --group or --ignore."
+        )
     if label in (id, group, *ignored):
         raise ValueError(f"Column {label!r} is the label, so it cannot also be --id, --group or --ignore.")
 
@@ -73,12 +94,16 @@ def load_dataset(
     check_classes(labels, many_classes=many_classes)
     ids = None if id is None else read_ids(table, id)
 
-    taken = {label, id, group, *ignored}
+    taken = {label, id, group, *ignored} - {image, *texts}
     others = [name for name in table.names if name not in taken and not name.startswith(PANDAS_INDEX)]
-    if nested := [name for name in others if not table.is_plain(name)]:
+    images = [image] if image else find_image_columns(table, [name for name in others if name not in texts])
+    if nested := [name for name in others if not table.is_plain(name) and name != image]:
         notices.append(f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used.")
-    kinds = dict.fromkeys(name for name in others if name not in nested)
+    kinds = {name: "text" if name in texts else None for name in others if name not in (*nested, *images)}
     columns = read_columns(table, kinds, Conventions(day_first=day_first), dates=for_training)
+    for name in images:
+        columns.frame[name], paths = read_image_column(table, name)
+        ids = paths if ids is None else ids
     features = columns.frame.dropna(axis="columns", how="all")
     if for_training and features.shape[1] == 0:
         raise ValueError(
@@ -93,6 +118,23 @@ def load_dataset(
         groups=None if group is None else _read_groups(table, group),
         conventions=columns.conventions,
         notices=table.notices + notices + columns.notices,
+        texts=[name for name in texts if name in features] if texts else None,
+        images=[name for name in images if name in features],
+    )
+
+
+def _load_folder(path: Path, named: list[str], spellings: Spellings | None, many_classes: bool) -> Dataset:
+    if named:
+        raise ValueError(
+            f"{path} is a folder, in which each subfolder is a class. It has no column {named[0]!r}, so leave "
+            "out the options that name columns."
+        )
+    images, ids, labels = read_folder(path)
+    check_class_folders(path, labels)
+    labels, notices = tidy_labels(labels, spellings)
+    check_classes(labels, many_classes=many_classes)
+    return Dataset(
+        path, labels, images.to_frame(), ids, None, Conventions(), notices, images=[str(images.name)]
     )
 
 

@@ -1,13 +1,16 @@
 """The `fit` command."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from truelabel.files.table import counted
 from truelabel.models.robust import RobustClassifier
 from truelabel.workflow.dataset import Dataset, load_dataset
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.labels import Spellings
+from truelabel.workflow.media import encoding_shown
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.run import Run, write_run
 
@@ -15,12 +18,15 @@ from truelabel.workflow.run import Run, write_run
 def fit(
     data: str | Path,
     *,
-    label: str,
+    label: str | None = None,
     out: str | Path,
     seed: int = 0,
     id: str | None = None,
     ignore: Sequence[str] = (),
     group: str | None = None,
+    text: Sequence[str] = (),
+    image: str | None = None,
+    encoder: Any = "auto",
     sheet: str | None = None,
     day_first: bool | None = None,
     spellings: Spellings | None = None,
@@ -32,9 +38,9 @@ def fit(
     Parameters
     ----------
     data : str or Path
-        A CSV, TSV, Parquet, JSON Lines or Excel file.
-    label : str
-        The column that holds the classes.
+        A CSV, TSV, Parquet, JSON Lines or Excel file, or a folder of images with a subfolder for each class.
+    label : str, optional
+        The column that holds the classes. Only a folder does without.
     out : str or Path
         The folder for the results. An earlier run there is replaced whole, or not at all.
     seed : int, default=0
@@ -45,6 +51,13 @@ def fit(
         Columns to leave out of the model and the report.
     group : str, optional
         A column whose rows are held out together, such as a customer. It is not learned from.
+    text : sequence of str
+        The columns of running text. By default they are recognised.
+    image : str, optional
+        The column that holds the paths of images, from the file's folder on, or in Parquet their bytes. By
+        default, paths are recognised.
+    encoder : str, Path, list of them or None, default="auto"
+        The pretrained encoder, as in `truelabel.RobustClassifier`.
     sheet : str, optional
         The sheet of a workbook.
     day_first : bool, optional
@@ -54,7 +67,7 @@ def fit(
     many_classes : bool, default=False
         Accept labels that look like amounts or names.
     progress : callable, optional
-        Called with a few words as each step begins.
+        Called with a few words as each step begins, and as encoding goes on.
 
     Returns
     -------
@@ -70,18 +83,32 @@ def fit(
         id=id,
         group=group,
         ignore=ignore,
+        text=text,
+        image=image,
         sheet=sheet,
         day_first=day_first,
         spellings=spellings,
         many_classes=many_classes,
     )
-    model = fit_model(dataset, seed, progress)
+    model = fit_model(dataset, seed, progress, encoder)
     progress("Writing the results")
-    return write_run(out, dataset, model.audit_, model, facts={"command": "fit", "seed": seed})
+    facts = {"command": "fit", "seed": seed, **_media_facts(model)}
+    return write_run(out, dataset, model.audit_, model, facts=facts)
 
 
-def fit_model(dataset: Dataset, seed: int, progress: Progress) -> RobustClassifier:
+def fit_model(dataset: Dataset, seed: int, progress: Progress, encoder: Any = "auto") -> RobustClassifier:
     """Fit the default model."""
     rows, columns = dataset.features.shape
-    progress(f"Learning from {counted(rows, 'row')} and {counted(columns, 'column')}")
-    return RobustClassifier(random_state=seed).fit(dataset.features, dataset.labels, groups=dataset.groups)
+    progress(learning := f"Learning from {counted(rows, 'row')} and {counted(columns, 'column')}")
+    model = RobustClassifier(text=dataset.texts, image=dataset.images, encoder=encoder, random_state=seed)
+    with encoding_shown(progress, learning):
+        return model.fit(dataset.features, dataset.labels, groups=dataset.groups)
+
+
+def _media_facts(model: RobustClassifier) -> dict[str, Any]:
+    """Say, for the summary, which columns were read as text and as images, and by which encoders."""
+    kinds = model.columns_.kinds
+    facts: dict[str, Any] = {
+        medium: [name for name in kinds if kinds[name] == medium] for medium in ("text", "image")
+    }
+    return facts | {"encoders": [asdict(encoder) for encoder in model.columns_.encoders]}

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from PIL import Image
 from pyarrow.parquet import read_schema
 
@@ -19,6 +18,7 @@ from truelabel.files.images import Size, Source
 from truelabel.files.reading import PARQUET, read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.dataset import read_ids
+from truelabel.workflow.media import byte_columns, read_bytes, read_folder
 
 DEFAULT_SIDE = 64  # Larger images are scaled down to about this many pixels squared.
 MAX_HELD_BYTES = 4 << 30  # More pixels than this are decoded batch by batch.
@@ -52,7 +52,7 @@ def holds_images(path: Path, image: str | None) -> bool:
     if path.is_dir() or path.suffix.lower() == ".npz" or image is not None:
         return True
     try:
-        return path.suffix.lower() in PARQUET and bool(_byte_columns(read_schema(path)))
+        return path.suffix.lower() in PARQUET and bool(byte_columns(read_schema(path)))
     except pa.ArrowException:
         return False  # The table reader explains.
 
@@ -75,12 +75,8 @@ def load_images(
             raise ValueError(
                 f"{path} is a folder, in which each subfolder is a class. Leave out --label, --image, --id and --group."
             )
-        folder = files.list_images(path)
-        labels, ids = (
-            pd.Series(folder.labels, name="folder", dtype="str"),
-            pd.Series(folder.names, name="path"),
-        )
-        return _decoded(Images(path, None, labels.where(pd.notna(folder.labels)), ids), folder.paths, size)
+        paths, ids, labels = read_folder(path)
+        return _decoded(Images(path, None, labels, ids), paths.tolist(), size)
     if path.suffix.lower() == ".npz":
         table, stack = _read_arrays(path, image)
         if labelled and label is None and len(table.names) == 1:
@@ -122,26 +118,15 @@ def _decoded(found: Images, sources: Sequence[Source], size: Size | None) -> Ima
     return found
 
 
-def _byte_columns(schema: pa.Schema) -> list[str]:
-    """Name the columns of bytes, or of records with a field `bytes`, as Hugging Face data sets have."""
-    return [
-        column.name
-        for column in schema
-        if str(column.type) in ("binary", "large_binary", "binary_view")
-        or (pa.types.is_struct(column.type) and column.type.get_field_index("bytes") >= 0)
-    ]
-
-
-def _image_bytes(table: Table, image: str | None) -> list[Source]:
-    choices = _byte_columns(table.cells.schema)
+def _image_bytes(table: Table, image: str | None) -> Sequence[Source]:
+    choices = byte_columns(table.cells.schema)
     name = table.find(image) if image is not None else choices[0] if len(choices) == 1 else None
     if name is None or name not in choices:
         advice = (
             f"Name one of {listed(choices)} with --image." if choices else "Use a Parquet file that has one."
         )
         raise ValueError(f"It is not clear which column of {table.path.name} holds image bytes. {advice}")
-    column = table.cells[name]
-    return (pc.struct_field(column, "bytes") if pa.types.is_struct(column.type) else column).to_pylist()
+    return read_bytes(table, name)
 
 
 def _read_arrays(path: Path, image: str | None) -> tuple[Table, np.ndarray]:

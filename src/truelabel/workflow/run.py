@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from truelabel.audit.result import Audit
 
 # Those of these that a run used are recorded with their versions.
-LIBRARIES = ("truelabel", "numpy", "scipy", "pandas", "sklearn", "lightgbm", "torch")
+LIBRARIES = ("truelabel", "numpy", "scipy", "pandas", "sklearn", "lightgbm", "torch", "transformers")
 
 
 @dataclass
@@ -84,9 +84,14 @@ def write_run(
     tables : mapping of file name to DataFrame, optional
         Further files of the run.
     """
-    summary = _summary(dataset, audit) | dict(facts)
-    tables = {LABELS: _labels(audit, dataset.ids), NOISE_MATRIX: _noise_matrix(audit), **(tables or {})}
-    title = f"{dataset.path.name}, column “{dataset.labels.name}”"
+    skipped = list(getattr(model, "skipped_", []))  # rows whose image cannot be read
+    summary = _summary(dataset, audit, skipped) | dict(facts)
+    tables = {
+        LABELS: _labels(audit, dataset.ids).drop(skipped),
+        NOISE_MATRIX: _noise_matrix(audit),
+        **(tables or {}),
+    }
+    title = summary["data"] + ("" if dataset.path.is_dir() else f", column “{dataset.labels.name}”")
     page = render(audit, dataset.features, title=title, ids=dataset.ids, notices=summary["notices"])
 
     with replacing_files(folder) as draft:
@@ -103,18 +108,20 @@ def write_run(
     return Run(folder, summary, audit, model)
 
 
-def _summary(dataset: Dataset, audit: "Audit") -> dict[str, Any]:
+def _summary(dataset: Dataset, audit: "Audit", skipped: list[int]) -> dict[str, Any]:
     versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
+    verdicts = audit.verdicts | {"unlabelled": audit.verdicts["unlabelled"] - len(skipped)}
     return {
-        "data": dataset.path.name,
+        "data": dataset.path.name or dataset.path.resolve().name,
         "label": dataset.labels.name,
         "id": None if dataset.ids is None else dataset.ids.name,
         "group": None if dataset.groups is None else dataset.groups.name,
-        "rows": len(audit.rows),
+        "rows": len(audit.rows) - len(skipped),
+        "skipped": [int(row) if dataset.ids is None else dataset.ids[row] for row in skipped],
         "classes": [str(name) for name in audit.classes],
         "informative": bool(audit.informative),
         "noise_rate": float(audit.noise_rate),
-        "verdicts": {verdict: int(count) for verdict, count in audit.verdicts.items()},
+        "verdicts": {verdict: int(count) for verdict, count in verdicts.items()},
         "notices": [*dataset.notices, *audit.notices],
         "conventions": asdict(dataset.conventions),
         "versions": versions | {"python": platform.python_version()},

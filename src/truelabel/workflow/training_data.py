@@ -20,6 +20,7 @@ from truelabel.workflow.dataset import Dataset, load_dataset
 from truelabel.workflow.folder import digest
 from truelabel.workflow.image_data import holds_images, load_images
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
+from truelabel.workflow.media import check_class_folders
 from truelabel.workflow.predicting import read_as
 
 
@@ -93,18 +94,13 @@ def _images(
 ) -> tuple[Dataset, Any, Any]:
     side = None if size is None else (size, size)
     found = load_images(path, label=label, image=image, id=id, group=group, size=side)
-    if path.is_dir() and (
-        found.labels.nunique() < 2 or {"train", "test"} <= set(found.labels.dropna().str.lower())
-    ):
-        raise ValueError(
-            f"{path} must have one subfolder for each class, and at least two. If it is split into train and "
-            "test, name the training folder, and the other with --test."
-        )
+    if path.is_dir():
+        check_class_folders(path, found.labels)
     labels, notices = tidy_labels(found.labels, spellings)
     check_classes(labels, many_classes=many_classes)
     notices, held = found.notices() + notices, None
     if test is not None:
-        names = {} if test.is_dir() else {"label": label, "image": image}
+        names: dict[str, Any] = {} if test.is_dir() else {"label": label, "image": image}
         tested = load_images(test, size=found.pixels.shape[1:3], **names)
         held, notices = (tested.pixels, tidy_labels(tested.labels, spellings)[0]), notices + tested.notices()
     shown = pd.DataFrame(index=labels.index)

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 import truelabel
 from truelabel.audit.report import wording
+from truelabel.audit.report.gallery import make_gallery
 from truelabel.audit.report.summary import summarise
 from truelabel.audit.report.suspects import list_suspects
 
@@ -33,7 +34,8 @@ def render(
     audit : Audit
         The result to show.
     data : DataFrame of shape (n_rows, n_columns), optional
-        Values to show beside each suspect, matched by position.
+        Values to show beside each suspect, matched by position. Cells that are `pathlib.Path` or bytes are
+        shown as images.
     title : str, optional
         What was audited, such as the name of a file.
     ids : Series of shape (n_rows,), optional
@@ -55,6 +57,7 @@ def render(
             title=title,
             summary=summarise(audit),
             suspects=suspects,
+            gallery=make_gallery(audit, data, ids),
             notices=audit.notices if notices is None else notices,
             payload={"columns": suspects.columns, "rows": suspects.rows},
         )

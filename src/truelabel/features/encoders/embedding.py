@@ -1,18 +1,18 @@
 """Embeddings of unit length for texts and images. Each is worked out once, and then comes from the cache."""
 
 import hashlib
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 
 from truelabel.features.encoders.cache import STORED, Cache
 from truelabel.features.encoders.source import Encoder, require
-from truelabel.files.images import Source
+from truelabel.files.images import Source, decode_all
 
 RECIPE = 1  # Counts the changes to this package that change embeddings, so that no stale one is reused.
 
@@ -40,9 +40,7 @@ def embed_texts(encoder: Encoder, texts: Sequence[str] | np.ndarray) -> np.ndarr
 
 def embed_images(encoder: Encoder, sources: Sequence[Source], keys: Sequence[bytes | None]) -> np.ndarray:
     """Return float32 of shape (n_images, width), given their `image_keys`, with zeros for the unreadable."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")  # It warns of odd metadata, and decodes the image.
-        return _embed(encoder, sources, keys)
+    return _embed(encoder, sources, keys)
 
 
 def image_keys(sources: Sequence[Source]) -> list[bytes | None]:
@@ -74,6 +72,8 @@ def _embed(encoder: Encoder, items: Sequence[Any], keys: Sequence[bytes | None])
     wanted = {key: item for key, item in zip(keys, items, strict=True) if key is not None}
     vectors = cache.get(list(wanted))
     missing = [key for key in wanted if key not in vectors]
+    if encoder.medium == "image":  # A broken file is never in the cache, and no reason to load the network.
+        missing = list(dropwhile(lambda key: decode_all([wanted[key]], (2, 2))[1], missing))
     if missing:
         tell, done = _watcher.get() or (lambda *_: None), 0
         network = _load(encoder, hardware)

@@ -1,6 +1,7 @@
 """Where an encoder runs, and in which kind of numbers."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -35,10 +36,10 @@ class Hardware:
             )
         return cls(device, precision)
 
-    def prepare(self, model: torch.nn.Module) -> torch.nn.Module:
-        """Return a float32 model, made ready to run here."""
+    def prepare(self, model: torch.nn.Module, probe: Callable[[], object] | None = None) -> torch.nn.Module:
+        """Return a float32 model, made ready to run here. `probe` runs it on a typical input."""
         if self.precision == "int8":
-            int8.convert(model)
+            int8.convert(model, probe)
         return model.to(self.device)
 
     def autocast(self) -> torch.autocast:

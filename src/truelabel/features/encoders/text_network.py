@@ -1,7 +1,6 @@
 """A sentence encoder, pooled and cut to length as its sentence-transformers settings say."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,19 @@ CHARACTERS_A_TOKEN = (
     20  # more than any text has, so that cutting to it loses nothing and spares the tokenizer
 )
 TOKENIZED_TOGETHER = 8192
-BATCH_TOKENS = {"cpu": 768, "mps": 8192, "cuda": 32768}  # on a CPU, what stays in its cache
+BATCH_TOKENS = {"cpu": 256, "mps": 8192, "cuda": 32768}  # on a CPU, what stays in its cache
+
+# Shows 8-bit layers the usual size of their inputs. It is not the user's text, which would tie rows together.
+PROBE = (
+    "The quick brown fox, aged 12, jumps over the lazy dog. Why has my order not arrived yet? Prices rose by 3% "
+    "in Europe on Monday; scientists say that water boils sooner in the mountains!"
+)
+
+
+def _later_weigh_more(tokens: Tensor) -> Tensor:
+    weight = torch.arange(1.0, tokens.shape[1] + 1, device=tokens.device)
+    return weight @ tokens / weight.sum()
+
 
 # By the name in the settings, from token vectors of shape (n_texts, n_tokens, width).
 POOLINGS = {
@@ -26,11 +37,7 @@ POOLINGS = {
     "max": lambda tokens: tokens.amax(dim=1),
     "mean": lambda tokens: tokens.mean(dim=1),
     "mean_sqrt_len": lambda tokens: tokens.sum(dim=1) / tokens.shape[1] ** 0.5,
-    "weightedmean": lambda tokens: (
-        torch.arange(1.0, tokens.shape[1] + 1, device=tokens.device)
-        @ tokens
-        / sum(range(tokens.shape[1] + 1))
-    ),
+    "weightedmean": _later_weigh_more,
     "lasttoken": lambda tokens: tokens[:, -1],
 }
 ACTIVATIONS = {
@@ -46,10 +53,10 @@ class TextNetwork:
 
     def __init__(self, folder: Path, hardware: Hardware) -> None:
         model = load_model(folder)
-        self.tokenizer, self.hardware = load_tokenizer(folder), hardware
-        self.model = hardware.prepare(
+        model = (
             model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
         )
+        self.tokenizer, self.hardware = load_tokenizer(folder), hardware
         own = settings(folder / "sentence_bert_config.json")
         positions = getattr(model.config, "max_position_embeddings", None) or MAX_TOKENS
         self.max_tokens = own.get("max_seq_length") or min(
@@ -57,6 +64,8 @@ class TextNetwork:
         )
         self.lower = own.get("do_lower_case", False)
         self.poolings, self.layers = _modules(folder)
+        probe = self.tokenizer([PROBE], truncation=True, max_length=self.max_tokens, return_tensors="pt")
+        self.model = hardware.prepare(model, lambda: model(input_ids=probe["input_ids"]))
 
     @property
     def width(self) -> int:
@@ -72,12 +81,7 @@ class TextNetwork:
             ]
             some = [text.lower() for text in some] if self.lower else some
             tokens = self.tokenizer(some, truncation=True, max_length=self.max_tokens)["input_ids"]
-            batches = []
-            for length, same in groupby(
-                np.argsort([len(ids) for ids in tokens], kind="stable"), lambda i: len(tokens[i])
-            ):
-                rows, size = list(same), max(1, BATCH_TOKENS[self.hardware.device] // max(length, 1))
-                batches += [rows[i : i + size] for i in range(0, len(rows), size) if length]
+            batches = _equal_lengths(tokens, BATCH_TOKENS[self.hardware.device])
             # In mixed order, so that the pace so far tells the time left.
             for i in np.random.default_rng(0).permutation(len(batches)):
                 yield [start + row for row in batches[i]], self._encode([tokens[row] for row in batches[i]])
@@ -90,6 +94,15 @@ class TextNetwork:
         for weight, bias, activation in self.layers:
             pooled = activation(torch.nn.functional.linear(pooled, weight, bias))
         return pooled.numpy()
+
+
+def _equal_lengths(tokens: list[list[int]], limit: int) -> list[list[int]]:
+    """Return the positions of the texts that have tokens, in batches of one length and about `limit` tokens."""
+    lengths, batches = np.array([len(ids) for ids in tokens]), []
+    for length in np.unique(lengths[lengths > 0]):
+        rows, size = np.flatnonzero(lengths == length).tolist(), max(1, limit // length)
+        batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+    return batches
 
 
 def _modules(folder: Path) -> tuple[list[str], list[tuple[Tensor, Tensor | None, Any]]]:

@@ -17,8 +17,9 @@ function chanceMeter(chance) {
 
 const DRAW = {
   chance: chanceMeter,
+  image: (src) => element("img", { className: "thumbnail", src, alt: "The row's image", tabIndex: 0 }),
   verdict: (verdict) => element("span", { className: "badge" }, verdict),
-  text: (text) => (text.length > LONG_TEXT ? element("div", { className: "long", tabIndex: 0 }, text) : text),
+  text: (text) => (text.length > LONG_TEXT ? element("div", { className: "long", tabIndex: 0, dir: "auto" }, text) : text),
 };
 
 function drawCell(column, value) {

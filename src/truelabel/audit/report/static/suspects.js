@@ -68,8 +68,8 @@ class SuspectList {
       .filter(([, menu]) => menu.value)
       .map(([kind, menu]) => [this.position(kind), menu.value]);
     if (words.length) {
-      const chance = this.position("chance");
-      this.texts ??= this.rows.map((row) => searchable(row.filter((_, i) => i !== chance).join("\n")));
+      const searched = this.columns.map(({ kind }) => kind !== "chance" && kind !== "image");
+      this.texts ??= this.rows.map((row) => searchable(row.filter((_, i) => searched[i]).join("\n")));
     }
     this.selected = this.rows.filter(
       (row, i) =>

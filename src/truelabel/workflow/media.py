@@ -1,0 +1,112 @@
+"""Where the commands find images, and what they say while texts and images are encoded."""
+
+import time
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from truelabel.features.encoders.embedding import watched
+from truelabel.features.media import holds_images, is_file
+from truelabel.files.images import list_images
+from truelabel.files.table import Table
+from truelabel.workflow.progress import Progress
+
+IMAGE = "image"  # the one column of a folder
+SECONDS_BETWEEN_NEWS = 1.0
+
+
+def read_folder(path: Path) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """Return the images below a folder, their paths from it, and the subfolder of each as its label."""
+    folder = list_images(path)
+
+    def texts(values: list, name: str) -> pd.Series:
+        valid = [value and value.encode(errors="backslashreplace").decode() for value in values]
+        return pa.array(valid, pa.large_string()).to_pandas().rename(name)
+
+    images = pd.Series(folder.paths, name=IMAGE, dtype=object)
+    return images, texts(folder.names, "path"), texts(folder.labels, "folder")
+
+
+def check_class_folders(path: Path, labels: pd.Series) -> None:
+    """Refuse a folder whose subfolders are not classes."""
+    if labels.nunique() < 2 or {"train", "test"} <= set(labels.dropna().str.lower()):
+        raise ValueError(
+            f"{path} must have one subfolder for each class, and at least two. If it is split into train and "
+            "test, name the training folder."
+        )
+
+
+def byte_columns(schema: pa.Schema) -> list[str]:
+    """Name the columns of bytes, or of records with a field `bytes`, as Hugging Face data sets have."""
+    return [
+        column.name
+        for column in schema
+        if str(column.type) in ("binary", "large_binary", "binary_view")
+        or (pa.types.is_struct(column.type) and column.type.get_field_index("bytes") >= 0)
+    ]
+
+
+def read_bytes(table: Table, name: str) -> list[bytes | None]:
+    """Return one of the `byte_columns`."""
+    column = table.cells[name]
+    return (pc.struct_field(column, "bytes") if pa.types.is_struct(column.type) else column).to_pylist()
+
+
+def find_image_columns(table: Table, names: list[str]) -> list[str]:
+    """Return those of `names` that hold the paths of images that exist."""
+    texts = {name: table.text(name) for name in names if "string" in str(table.cells[name].type)}
+    homes = (table.path.parent, Path())
+    return [name for name, text in texts.items() if any(holds_images(text, folder=home) for home in homes)]
+
+
+def read_image_column(table: Table, name: str) -> tuple[pd.Series, pd.Series | None]:
+    """Return a column's images, and its paths as written if each names one row.
+
+    Paths start at the file's folder or, if they lead nowhere from there, at the working folder.
+    """
+    if name in byte_columns(table.cells.schema):
+        return pd.Series(read_bytes(table, name), name=name, dtype=object), None
+    written = table.text(name).str.strip()
+    paths = [Path(text.replace("\\", "/")) if isinstance(text, str) else None for text in written]
+    named = [path for path in paths if path is not None]
+    homes = (home for home in (table.path.parent, Path()) if any(is_file(home / path) for path in named))
+    if (home := next(homes, None)) is None and named:
+        raise FileNotFoundError(
+            f"Column {name!r} of {table.path.name} must hold the paths of images, but there is no file "
+            f"{str(table.path.parent / named[0])[:200]!r}, nor any other of them. Paths start at that file's folder."
+        )
+    images = pd.Series([path and (home or Path()) / path for path in paths], name=name, dtype=object)
+    return images, written if written.is_unique and written.notna().all() else None
+
+
+def encoding_shown(progress: Progress, then: str) -> AbstractContextManager[None]:
+    """Return a context that tells `progress` how long any encoding has left, and `then` when it is over."""
+    began = told = 0.0
+
+    def watch(medium: str, done: int, total: int) -> None:
+        nonlocal began, told
+        now = time.monotonic()
+        if done == 0:
+            began = told = now
+            progress(f"Encoding {medium}s: 0 of {total:,}")
+        elif done == total:
+            progress(then)
+        elif now - told >= SECONDS_BETWEEN_NEWS:
+            told, left = now, _duration((now - began) * (total - done) / done)
+            progress(f"Encoding {medium}s: {done:,} of {total:,}, about {left} left")
+
+    return watched(watch)
+
+
+def _duration(seconds: float) -> str:
+    """Spell a time as roughly as it is known.
+
+    >>> _duration(3), _duration(200), _duration(9000)
+    ('5 s', '3 min', '2.5 h')
+    """
+    if seconds < 90:
+        return f"{5 * max(1, round(seconds / 5))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
