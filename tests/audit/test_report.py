@@ -44,7 +44,7 @@ def listed_rows(page):
 def test_each_suspect_stands_beside_its_own_data(audit, data):
     rows = listed_rows(render(audit, data))
     assert [row[0] for row in rows] == list(audit.ranking[:60])
-    assert all(row[-1] == data[MARKUP][row[0]] for row in rows)
+    assert all(row[5] == data[MARKUP][row[0]] for row in rows)  # running text comes first
 
 
 def test_data_of_another_length_is_refused(audit, data):
