@@ -82,6 +82,24 @@ def test_the_default_penalty_follows_the_scale_of_the_features(model):
     assert np.mean(model.fit(X, noisy).predict(X) == model.fit(X / 1000, noisy).predict(X / 1000)) > 0.99
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_weights_that_sum_to_one_are_not_taken_for_one_row(model):
+    X, _, noisy = problem(UNEVEN, 500)
+    model = clone(model).set_params(noise_matrix=UNEVEN)
+    assert model.fit(X, noisy, np.full(500, 1 / 500)).alpha_ == pytest.approx(model.fit(X, noisy).alpha_)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_constant_features_predict_the_larger_class(model):
+    model = clone(model).set_params(noise_matrix=np.eye(2)).fit(np.ones((20, 2)), np.arange(20) % 3 > 0)
+    assert model.predict([[1, 1]]).tolist() == [True]
+
+
+def test_a_column_of_categories_is_named():
+    with pytest.raises(ValueError, match="column 'plan'"):
+        CWDClassifier().fit(pd.DataFrame({"age": [1, 2], "plan": pd.Categorical(["a", "b"])}), [0, 1])
+
+
 def test_named_labels_a_named_matrix_and_rows_without_a_label():
     X, y, noisy = problem(UNEVEN)
     names = np.array(["spam", "ham"], dtype=object)

@@ -4,7 +4,9 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_numeric_dtype, is_object_dtype
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -153,6 +155,11 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
         check_count("max_iter", self.max_iter)
 
     def _check_features(self, X: Any, reset: bool) -> Any:
+        if isinstance(X, pd.DataFrame) and (other := _non_numeric(X)):
+            raise ValueError(
+                f"{type(self).__name__} takes only numbers, and the column {other[0]!r} holds something else. "
+                "Encode it first, or use RobustClassifier, which takes a table as it is."
+            )
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
 
     def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Rows:
@@ -168,6 +175,13 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
             self.noise_matrix_ = check_noise_matrix(self.noise_matrix, classes=classes)
         self.classes_ = classes
         return rows
+
+
+def _non_numeric(frame: pd.DataFrame) -> list:
+    """Return the columns of text, categories or dates. Those of plain objects may yet hold numbers."""
+    return [
+        name for name, kind in frame.dtypes.items() if not (is_numeric_dtype(kind) or is_object_dtype(kind))
+    ]
 
 
 def check_count(name: str, value: Any) -> None:

@@ -42,10 +42,11 @@ class Design:
 
     def __init__(self, X: Any, weight: np.ndarray, fit_intercept: bool) -> None:
         self.X = X.astype(np.float64, copy=False)
-        self.n_rows = float(weight.sum())
-        self.share = weight / self.n_rows
+        self.n_rows = max(float(weight.sum()), len(weight))  # Weights scaled to sum to 1 are not one row.
+        self.share = weight / weight.sum()
         self.mean, self.variance = _mean_and_variance(self.X, self.share)
-        self.constant = float(np.sqrt(self.variance.sum()) or 1) if fit_intercept else 0.0
+        spread = float(np.sqrt(self.variance[self.variance > CONSTANT].sum()))
+        self.constant = (spread or 1.0) if fit_intercept else 0.0
         if not fit_intercept:
             self.mean, self.variance = np.zeros_like(self.mean), self.variance + self.mean**2
         self.squares = np.append(self.variance, self.constant**2)

@@ -32,7 +32,7 @@ class LeastSquares:
 
     def __init__(self, n_features: int, n_classes: int) -> None:
         self.batches: list[Rows] = []
-        self.n_values = 0
+        self.n_rows = self.n_values = 0
         self.counts = np.zeros(n_classes)
         self.n_features = n_features
         self.n_summed = 0.0  # The weight of the rows in the sums.
@@ -40,6 +40,7 @@ class LeastSquares:
     def add(self, rows: Rows) -> Self:
         """Take in a batch of rows. It is not copied."""
         self.batches.append(rows)
+        self.n_rows += len(rows.codes)
         self.n_values += rows.X.size
         self.counts += np.bincount(rows.codes, rows.weight, len(self.counts))
         if self.n_features**2 > max(self.n_values, SMALL_SCATTER):
@@ -64,7 +65,7 @@ class LeastSquares:
         if not fit_intercept:
             moments += np.outer(mean, mean)
             mean, shares = 0 * mean, 0 * shares
-        alpha = alpha or default_penalty(moments.diagonal(), n_rows)
+        alpha = alpha or default_penalty(moments.diagonal(), max(n_rows, self.n_rows))
         # The relative term outweighs rounding in huge collinear columns, where alpha alone might not.
         np.fill_diagonal(moments, moments.diagonal() * (1 + 1e-12) + alpha)
         centroids = self.class_sums.T / n_rows - np.outer(mean, shares)
@@ -96,7 +97,9 @@ class LeastSquares:
         rows = Rows.join(self.batches)
         design = Design(rows.X, rows.weight, fit_intercept)
         alpha = alpha or default_penalty(design.variance, design.n_rows)
-        level = fit_intercept * self.counts @ targets / design.n_rows  # Taken out, it escapes the penalty.
+        level = (
+            fit_intercept * self.counts @ targets / self.counts.sum()
+        )  # Taken out, it escapes the penalty.
         with all_cores():
             weights, n_iter = minimise(design, squared, (targets - level)[rows.codes], alpha, max_iter)
         coefficients, intercepts = design.split(weights)
