@@ -24,3 +24,23 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRUELABEL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def tiny_encoders(tmp_path_factory):
+    """The folders of a text and an image encoder with random weights, which are quick to run."""
+    transformers = pytest.importorskip("transformers")
+    folder, letters = tmp_path_factory.mktemp("encoders"), "abcdefghijklmnopqrstuvwxyz"
+    size = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    transformers.set_seed(0)
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(tokens), **size)).save_pretrained(
+        folder / "text"
+    )
+    transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(
+        folder / "text"
+    )
+    config = transformers.ViTConfig(image_size=32, patch_size=8, **size)
+    transformers.ViTModel(config, add_pooling_layer=False).save_pretrained(folder / "image")
+    (folder / "image" / "preprocessor_config.json").write_text('{"size": 32}')
+    return SimpleNamespace(text=folder / "text", image=folder / "image")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.datasets import make_blobs
 
 
@@ -38,3 +39,26 @@ def customers(n_rows=900, rate=0.15, seed=0):
 
 def called_wrong(audit):
     return (audit.rows["verdict"] == "wrong").to_numpy()
+
+
+def tickets(n_rows=300, rate=0.15, seed=0, letters="abcdefghijklmnopqrstuvwxyz", space=" "):
+    """Texts in a made-up language, with ten words for each of three classes and thirty that all share."""
+    rng = np.random.default_rng(seed)
+    words = np.array(["".join(rng.choice(list(letters), rng.integers(3, 7))) for _ in range(60)])
+    y = rng.integers(3, size=n_rows)
+    chosen = np.hstack(
+        [10 * y[:, None] + rng.integers(10, size=(n_rows, 4)), rng.integers(30, 60, (n_rows, 4))]
+    )
+    return [space.join(words[row]) for row in rng.permuted(chosen, axis=1)], y, flip(y, rate, seed)
+
+
+def patterns(n_rows, seed=0):
+    """Images of many sizes, with red stripes (class 0) or a blue disc (class 1)."""
+    rng, images = np.random.default_rng(seed), []
+    for row in range(n_rows):
+        down, across = np.indices(rng.integers(40, 70, 2))
+        disc = np.hypot(down - 20, across - 20) < rng.integers(12, 18)
+        marked = disc if row % 2 else across // rng.integers(3, 6) % 2 == 0
+        pixels = np.where(marked[..., None], (30, 30, 220) if row % 2 else (220, 30, 30), 235)
+        images.append(Image.fromarray((pixels + rng.integers(-9, 9, pixels.shape)).astype(np.uint8)))
+    return images, np.arange(n_rows) % 2

@@ -19,7 +19,7 @@ from truelabel.threads import each, parts
 MAX_CHARACTERS = 5000  # of one text that are read
 MAX_FITTED_CHARACTERS = 5_000_000  # that a vocabulary is learned from
 MAX_NGRAMS = 40_000  # of words, and as many of characters
-LENGTHS = (2, 3, 4)  # of character n-grams, in which the two ends of a word count as characters
+LENGTHS = (3, 4)  # of character n-grams, in which the two ends of a word count as characters
 
 # Signs and emoji are words of their own, and so is each Chinese character. In other scripts without spaces a
 # phrase stays one word, and its character n-grams do the work.
