@@ -1,23 +1,29 @@
-"""The default views, fitted in turn: linear, kernel, then trees for what those two miss."""
+"""The default views, fitted in turn: linear and kernel ones, then trees for tables and clusters for embeddings."""
 
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from truelabel.features.columns import Values
+from truelabel.features.ready_embedding import as_embedding, is_embedding
 from truelabel.features.table import Features, TableEncoder
+from truelabel.models.cluster_view import ClusterView
+from truelabel.models.consistent_noise import lean_on_clusters
 from truelabel.models.kernel_view import KernelView
 from truelabel.models.linear_view import LinearView
 from truelabel.models.ridge import Examples
 from truelabel.models.tree_view import TreeView
-from truelabel.noise.head import fit_head
+from truelabel.noise.head import Head, fit_head
 from truelabel.noise.head_basis import Kind
 
 MAX_TREE_CLASSES = 64  # each round grows a tree for every class
+MAX_CLUSTER_CLASSES = 128
 START_SHARE = 0.5  # of the other views' logits that the trees start from, which leaves them room to overrule
 
-View = LinearView | KernelView | TreeView
+View = LinearView | KernelView | TreeView | ClusterView
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Ensemble:
     """The encoder and the views that read from it."""
 
     encoder: TableEncoder
+    ready_embedding: bool  # whether the numbers are an embedding that the user made
     views: list[View]
 
     @classmethod
@@ -32,47 +39,68 @@ class Ensemble:
         cls, values: Values, examples: Examples, transition: np.ndarray | None, trusted: Sequence[int] = ()
     ) -> tuple["Ensemble", list[np.ndarray]]:
         """Return the ensemble, and each view's out-of-sample scores for the training rows."""
-        encoder = TableEncoder.fit(values)
-        features = encoder.transform(values)
-        fitted: list[tuple[View, np.ndarray]] = []
-        for block in ("sparse", "ngrams", "embedding"):
-            if getattr(features, block) is not None:
-                fitted.append(LinearView.fit(block, features, examples))
-        if features.dense.shape[1]:
-            fitted += [LinearView.fit("dense", features, examples), KernelView.fit(features, examples)]
+        ready = is_embedding(values)
+        empty = cls(TableEncoder.fit(as_embedding(values) if ready else values), ready, [])
+        features = empty.features(values)
+        dense = ["dense"] * bool(features.dense.shape[1]) + ["embedding"] * (features.embedding is not None)
+        wide = [block for block in ("sparse", "ngrams") if getattr(features, block) is not None]
+        fitted: list[tuple[View, np.ndarray]] = [
+            LinearView.fit(block, features, examples) for block in wide + dense
+        ]
+        fitted += [KernelView.fit(block, features, examples) for block in dense]
         if not fitted:
             raise ValueError(
                 "There is no usable column: no value occurs twice. Add columns that describe each row."
             )
         fitted.sort(key=lambda pair: -examples.squared_error(pair[1]))  # the head wants the best one last
-        if examples.n_classes <= MAX_TREE_CLASSES and features.ngrams is None and features.embedding is None:
-            trees = _fit_trees(features, examples, [scores for _, scores in fitted], transition, trusted)
-            fitted += [trees] if trees else []
-        return cls(encoder, [view for view, _ in fitted]), [scores for _, scores in fitted]
+
+        # On macOS, LightGBM can crash in a process where an encoder has loaded PyTorch.
+        beside_torch = sys.platform == "darwin" and features.embedding is not None
+        with_trees = features.columns.shape[1] and examples.n_classes <= MAX_TREE_CLASSES and not beside_torch
+        with_clusters = features.embedding is not None and examples.n_classes <= MAX_CLUSTER_CLASSES
+        if with_trees or with_clusters:
+            scores = [scores for _, scores in fitted]
+            rough = fit_head(
+                scores, examples.y, examples.weight, transition=transition, trusted=trusted, rounds=1
+            )
+            if with_trees:
+                fitted += _fit_trees(features, examples, rough, scores)
+            if with_clusters:
+                fitted += ClusterView.fit(features, examples, rough.posterior(scores, examples.y))
+        return replace(empty, views=[view for view, _ in fitted]), [scores for _, scores in fitted]
 
     @property
     def kinds(self) -> list[Kind]:
         """What each view's scores are, for the head."""
         return [view.kind for view in self.views]
 
+    def fit_head(self, scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray, **noise: Any) -> Head:
+        """Fit the head to the views' out-of-sample scores. `noise` is as for `truelabel.noise.head.fit_head`."""
+        head = fit_head(scores, y, weight, kinds=self.kinds, **noise)
+        noise_is_given = noise.get("transition") is not None or bool(noise.get("trusted"))
+        if noise_is_given or not head.informative or not isinstance(self.views[-1], ClusterView):
+            return head
+        linear = {view.block: i for i, view in enumerate(self.views) if isinstance(view, LinearView)}
+        return lean_on_clusters(head, scores, y, weight, linear=linear["embedding"], words="ngrams" in linear)
+
+    def features(self, values: Values) -> Features:
+        """Encode some rows for the views."""
+        return self.encoder.transform(as_embedding(values) if self.ready_embedding else values)
+
     def scores(self, values: Values, tickets: np.ndarray | None = None) -> list[np.ndarray]:
         """Score each row by the models of its ticket's folds or, without tickets, by the mean of all."""
-        features = self.encoder.transform(values)
+        features = self.features(values)
         return [view.scores(features, tickets) for view in self.views]
 
     def for_prediction(self) -> "Ensemble":
         """Return the ensemble without what only out-of-sample scoring needs."""
-        return Ensemble(self.encoder, [v.averaged() if isinstance(v, LinearView) else v for v in self.views])
+        return replace(self, views=[v.averaged() if isinstance(v, LinearView) else v for v in self.views])
 
 
 def _fit_trees(
-    features: Features,
-    examples: Examples,
-    scores: list[np.ndarray],
-    transition: np.ndarray | None,
-    trusted: Sequence[int],
-) -> tuple[TreeView, np.ndarray] | None:
-    head = fit_head(scores, examples.y, examples.weight, transition=transition, trusted=trusted, rounds=1)
+    features: Features, examples: Examples, head: Head, scores: list[np.ndarray]
+) -> list[tuple[TreeView, np.ndarray]]:
     shares = head.probabilities(scores).mean(axis=0)
     start = START_SHARE * head.logits(scores) + (1 - START_SHARE) * np.log(shares)
-    return TreeView.fit(features, examples, start, head.transition + 1e-3 / examples.n_classes)
+    trees = TreeView.fit(features, examples, start, head.transition + 1e-3 / examples.n_classes)
+    return [trees] if trees else []

@@ -13,17 +13,16 @@ import numpy as np
 
 from truelabel.features.table import Features
 from truelabel.models.by_fold import score_by_fold
-from truelabel.models.ridge import PENALTY_STEP, Examples, Sums, fit_directly
+from truelabel.models.ridge import PENALTY_STEP, Examples, Ridge, Sums, fit_directly
 from truelabel.noise.head_basis import Kind
 from truelabel.threads import each, parts
 
 PILOT_CENTRES, PILOT_ROWS = 200, 6000
-CENTRES, GAIN, GAIN_POWER, ROW_POWER, MAX_CENTRES = 150, 3300, 0.6, 0.3, 2000
+MIN_CENTRES, MAX_CENTRES = 150, 2000
 GRADIENT_ROWS, GRADIENT_CLASSES = 400, 32
 MAX_ROTATED = 128  # columns; past this, the metric only rescales them
 BLOCK_CELLS = 1 << 19
-FOLDS = (12, 6, 4)
-STEPS = (-2, -1, 0)
+PENALTY_STEPS = (-2, -1, 0)  # from the pilot's penalty: a better kernel wants less
 
 
 @dataclass(frozen=True)
@@ -77,33 +76,21 @@ class KernelFit:
 
 @dataclass(frozen=True)
 class KernelView:
-    """A kernel model for each fold."""
+    """A kernel model for each fold, on the field `block` of the features."""
 
     kind: ClassVar[Kind] = "linear"
 
+    block: str
     fits: list[KernelFit]
 
     @classmethod
-    def fit(cls, features: Features, examples: Examples) -> tuple["KernelView", np.ndarray]:
+    def fit(cls, block: str, features: Features, examples: Examples) -> tuple["KernelView", np.ndarray]:
         """Return the view, and the training rows' out-of-sample scores. The rows must be in random order."""
-        X, n_classes = features.dense, examples.n_classes
-        folds = examples.held_out(FOLDS[0] if len(X) < 1200 else FOLDS[1] if len(X) < 8000 else FOLDS[2])
-
-        first = slice(PILOT_ROWS)
-        pilot = Kernel.around(X[:PILOT_CENTRES], np.ones(X.shape[1], dtype=np.float32))
-        some = examples.take(first)
-        with np.errstate(over="ignore"):
-            similar, shape = pilot(X[first]), _smoothness(pilot, X[:PILOT_CENTRES])
-        ridge = fit_directly(similar, some, len(folds), shape, 1.0)
-        half = (len(shape) + 1) // 2
-        smaller = fit_directly(similar[:, :half], some, len(folds), shape[:half, :half], ridge.penalty)
-        errors = [
-            some.squared_error(fit.scores(similar[:, : fit.coef.shape[1]], some.tickets))
-            for fit in (smaller, ridge)
-        ]
-        gain = max(errors[0] - errors[1], 0) / some.weight.sum()
-        n_centres = int(min(CENTRES + GAIN * gain**GAIN_POWER * (len(X) / 3000) ** ROW_POWER, MAX_CENTRES))
-        penalties = ridge.penalty * PENALTY_STEP ** np.array(STEPS, dtype=np.float32)
+        X, n_classes = getattr(features, block), examples.n_classes
+        folds = examples.held_out(12 if len(X) < 1200 else 6 if len(X) < 8000 else 4)
+        pilot, ridge, gain = _fit_pilot(X[:PILOT_ROWS], examples.take(slice(PILOT_ROWS)), len(folds))
+        n_centres = int(min(MIN_CENTRES + 3300 * gain**0.6 * (len(X) / 3000) ** 0.3, MAX_CENTRES))
+        penalties = ridge.penalty * PENALTY_STEP ** np.array(PENALTY_STEPS, dtype=np.float32)
 
         @np.errstate(over="ignore")
         def fit_fold(fold: int) -> tuple[list[KernelFit], list[np.ndarray]]:
@@ -125,11 +112,30 @@ class KernelView:
         order = np.argsort(np.concatenate(folds))
         scores = [np.concatenate([held[i] for _, held in results])[order] for i in range(len(penalties))]
         best = int(np.argmin([examples.squared_error(candidate) for candidate in scores]))
-        return cls([fits[best] for fits, _ in results]), scores[best]
+        return cls(block, [fits[best] for fits, _ in results]), scores[best]
 
     def scores(self, features: Features, tickets: np.ndarray | None = None) -> np.ndarray:
         """Score each row by the model of its ticket's fold or, without tickets, by the mean of all."""
-        return score_by_fold(self.fits, lambda fit, rows: fit.scores(features.dense[rows]), tickets)
+        X = getattr(features, self.block)
+        return score_by_fold(self.fits, lambda fit, rows: fit.scores(X[rows]), tickets)
+
+
+@np.errstate(over="ignore")
+def _fit_pilot(X: np.ndarray, examples: Examples, n_folds: int) -> tuple[Kernel, Ridge, float]:
+    """Fit a small kernel model. Return with it what its second half of centres gained, in squared error a row.
+
+    Where that is little, more centres would only cost time.
+    """
+    kernel = Kernel.around(X[:PILOT_CENTRES], np.ones(X.shape[1], dtype=np.float32))
+    similarity, shape = kernel(X), _smoothness(kernel, X[:PILOT_CENTRES])
+
+    def fit(size: int, start: float) -> tuple[Ridge, float]:
+        ridge = fit_directly(similarity[:, :size], examples, n_folds, shape[:size, :size], start)
+        return ridge, examples.squared_error(ridge.scores(similarity[:, :size], examples.tickets))
+
+    ridge, error = fit(len(shape), 1.0)
+    _, half_error = fit((len(shape) + 1) // 2, ridge.penalty)
+    return kernel, ridge, max(half_error - error, 0) / examples.weight.sum()
 
 
 def _project(X: np.ndarray, metric: np.ndarray) -> np.ndarray:

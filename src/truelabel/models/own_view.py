@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from truelabel.models.by_fold import score_by_fold
+from truelabel.noise.head import Head, fit_head
 from truelabel.noise.head_basis import Kind
 
 FOLDS = 5
@@ -53,10 +54,10 @@ class OwnView:
 
         return cls([fit_clone(rows) for rows in training], classes, methods[0])
 
-    @property
-    def kinds(self) -> list[Kind]:
-        """What the scores are, for the head."""
-        return ["logit" if self.method == "decision_function" else "probability"]
+    def fit_head(self, scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray, **noise: Any) -> Head:
+        """Fit the head to the out-of-sample scores. `noise` is as for `truelabel.noise.head.fit_head`."""
+        kind: Kind = "logit" if self.method == "decision_function" else "probability"
+        return fit_head(scores, y, weight, kinds=[kind], **noise)
 
     def scores(self, X: Any, tickets: np.ndarray | None = None) -> list[np.ndarray]:
         """Score each row by the clone of its ticket's fold or, without tickets, by the mean of all."""

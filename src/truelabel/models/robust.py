@@ -23,7 +23,6 @@ from truelabel.models.ensemble import Ensemble
 from truelabel.models.out_of_sample import OutOfSample, take_rows
 from truelabel.models.own_view import FOLDS, OwnView
 from truelabel.models.ridge import Examples
-from truelabel.noise.head import fit_head
 from truelabel.noise.matrix import check_noise_matrix
 from truelabel.threads import all_cores, each, parts
 
@@ -173,7 +172,7 @@ class RobustClassifier(HeadClassifier):
         with all_cores():
             # The head explains the labels as they were given, or corrected rows would pass for a lack of noise.
             given = np.where(codes >= 0, order[codes], -1)[folds.rows]
-            head = fit_head(trained, given, examples.weight, kinds=views.kinds, **noise)
+            head = views.fit_head(trained, given, examples.weight, **noise)
             about = {"weight": weight, "known": known, "index": index, "data": shown, "notices": notices}
             self._conclude(
                 classes,
@@ -262,4 +261,4 @@ def _corrected(codes: np.ndarray, answers: Answers, unreadable: list[int]) -> np
 
 
 def _features(views: Ensemble | OwnView, source: Any, rows: np.ndarray | slice) -> Features | None:
-    return views.encoder.transform(source.take(rows)) if isinstance(views, Ensemble) else None
+    return views.features(source.take(rows)) if isinstance(views, Ensemble) else None

@@ -27,6 +27,8 @@ MAX_UNPACKED_BYTES = 8 << 30
 # All that a file can name: dataclasses, and estimators with the fitted attributes that they keep.
 RECORDS = {
     "Adjustment": "truelabel.audit.review.shrunk",
+    "ClusterFit": "truelabel.models.cluster_view",
+    "ClusterView": "truelabel.models.cluster_view",
     "Columns": "truelabel.features.columns",
     "Encoder": "truelabel.features.encoders.source",
     "Correction": "truelabel.models.correction",
