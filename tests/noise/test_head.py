@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import expit, softmax
+
+from truelabel import noise
+from truelabel.noise.head import fit_head
+from truelabel.noise.head_objective import Objective, Parameters, _prior
+from truelabel.noise.sample import bounded_sample
+
+
+def drawn(matrix, n_rows=6000, sharpness=4):
+    """Exact logits of the true class, the true class and the given label."""
+    rng = np.random.default_rng(0)
+    logits = sharpness * rng.normal(size=(n_rows, len(matrix)))
+    true = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    return logits, true, noise.add_noise(true, matrix, random_state=0)
+
+
+def test_the_gradient_matches_the_loss():
+    rng = np.random.default_rng(0)
+    y, (pooled, local) = rng.integers(3, size=40), rng.random((2, 3, 40)).astype("f4")
+    objective = Objective(list(rng.normal(size=(2, 3, 40)).astype("f4")), y, rng.random(40), pooled, local)
+
+    def total(x):
+        at = Parameters(x[:2], x[2:5], expit(x[5:8]), x[8])
+        (loss, by_data), (penalty, by_prior) = (
+            objective.likelihood(at, 0.1),
+            _prior(at, np.ones(3, bool), 25.0, 0.7),
+        )
+        return loss + penalty, np.hstack(by_data) + np.hstack(by_prior)
+
+    x = np.array([0.7, 1.3, 0.2, -0.1, 0.4, -1.0, -2.5, -0.3, 0.4])
+    slope = sum(approx_fprime(x, lambda x: total(x)[0], step) for step in (1e-3, -1e-3)) / 2
+    np.testing.assert_allclose(total(x)[1], slope, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "matrix", [noise.symmetric_matrix(4, 0.3), noise.pair_matrix(4, 0.3), noise.binary_matrix(0.3, 0.1)]
+)
+@pytest.mark.parametrize("kind", ["logit", "linear", "probability"])
+def test_the_matrix_and_the_true_probabilities_are_recovered(matrix, kind):
+    logits, _, y = drawn(matrix)
+    p = softmax(logits, axis=1)
+    scores = [
+        logits
+        if kind == "logit"
+        else p @ matrix + np.random.default_rng(1).normal(0, 0.01, p.shape) * (kind == "linear")
+    ]
+    head = fit_head(scores, y, kinds=[kind])
+    # Exact probabilities of the given label fit any smaller noise as well, so only the volume decides.
+    np.testing.assert_allclose(head.transition, matrix, atol=0.07 if kind == "probability" else 0.04)
+    assert np.abs(head.probabilities(scores) - p).mean() < 0.04
+
+
+def test_the_posterior_is_bayes_rule():
+    matrix = noise.pair_matrix(3, 0.2)
+    logits, _, y = drawn(matrix, 300)
+    head = fit_head([logits], y, kinds=["logit"], transition=matrix)
+    joint = head.probabilities([logits]) * matrix[:, y].T
+    np.testing.assert_allclose(head.posterior([logits], y), joint / joint.sum(axis=1, keepdims=True))
+
+
+def test_a_trusted_label_is_never_wrong_however_much_of_its_class_is_hidden():
+    logits, _, y = drawn(noise.binary_matrix(0.7, 0.0))
+    head = fit_head([logits], y, kinds=["logit"], trusted=[1])
+    np.testing.assert_allclose(head.transition, [[1, 0], [0.7, 0.3]], atol=0.04)
+    assert (head.posterior([logits], y)[y == 1, 1] == 1).all()
+
+
+def test_a_bounded_sample_keeps_a_rare_class_and_the_class_shares():
+    y = np.repeat([0, 1, -1], [50_000, 100, 500])
+    rows, weight = bounded_sample(y, np.ones(len(y)), 2000)
+    assert len(rows) < 2300
+    assert np.bincount(y[rows])[1] == 100
+    assert weight[y[rows] == 1].sum() / weight.sum() == pytest.approx(0.002, rel=0.1)
