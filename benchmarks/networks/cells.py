@@ -14,7 +14,7 @@ from truelabel.nn.training.task import Task
 from truelabel.nn.training.trainer import Steps
 
 FOLDS = 5  # Of CIFAR-binary, where the seed also chooses the fold.
-SMALL_ROWS, SMALL_EPOCHS = 10_000, 30
+SMALL_ROWS, SMALL_EPOCHS = 10_000, 12
 Split = tuple[np.ndarray, np.ndarray]
 
 
@@ -37,16 +37,27 @@ def binary_fold(n_rows: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed // FOLDS).permutation(n_rows) % FOLDS == seed % FOLDS
 
 
+def _halved(images: np.ndarray) -> np.ndarray:
+    n, height, width, channels = images.shape
+    return (
+        images.reshape(n, height // 2, 2, width // 2, 2, channels)
+        .mean((2, 4), np.float32)
+        .round()
+        .astype(np.uint8)
+    )
+
+
 def load_cell(folder: str, cell: Cell, seed: int) -> tuple[Split, Split]:
     """Return a cell's training data, with noisy labels, and its clean test data."""
     if cell.data == "cifar-binary":
         X, y = load_binary(folder)
         held = binary_fold(len(y), seed)
         (X, y), test = (X[~held], y[~held]), (X[held], y[held])
+    elif cell.data == "cifar10-small":
+        (X, y), test = (load_split(folder, "cifar10", split) for split in ("train", "test"))
+        X, y, test = _halved(X[:SMALL_ROWS]), y[:SMALL_ROWS], (_halved(test[0]), test[1])
     else:
-        name, rows = ("cifar10", SMALL_ROWS) if cell.data == "cifar10-small" else (cell.data, None)
-        X, y = (part[:rows] for part in load_split(folder, name, "train"))
-        test = load_split(folder, name, "test")
+        (X, y), test = (load_split(folder, cell.data, split) for split in ("train", "test"))
     if cell.noise == "worst":
         return (X, load_labels(folder, cell.data, "train", cell.noise)), test
     return (X, plant_noise(cell.noise, X, y, y.max() + 1, seed)), test
@@ -55,15 +66,13 @@ def load_cell(folder: str, cell: Cell, seed: int) -> tuple[Split, Split]:
 def start(folder: str, grid: Grid, cell: Cell, seed: int, runtime: nn.Runtime, epochs: int | None) -> Steps:
     """Return the run of a cell."""
     (X, y), test = load_cell(folder, cell, seed)
-    recipe = own = nn.recipe_for(cell.method, X)
-    if cell.recipe != "auto":
-        recipe = replace(RECIPES[cell.recipe], clip=own.clip)
-    if cell.recipe == "cycle":
-        auto = nn.recipe_for("auto", X)
-        recipe = replace(recipe, batch_size=auto.batch_size, learning_rate=auto.learning_rate)
-    recipe = replace(
-        recipe, epochs=epochs or (SMALL_EPOCHS if cell.data == "cifar10-small" else recipe.epochs)
-    )
+    epochs = epochs or (SMALL_EPOCHS if cell.data == "cifar10-small" else None)
+    length = {"epochs": epochs} if epochs else {}
+    recipe = nn.recipe_for("auto", X, **length)
+    if cell.recipe == "cycle":  # The schedule of `auto`, without its averaging, mixing or soft targets.
+        recipe = replace(recipe, augment="crop", average=False, keep="best")
+    elif cell.recipe != "auto":
+        recipe = replace(RECIPES[cell.recipe], clip=nn.recipe_for(cell.method, X).clip, **length)
     told = cell.data == "cifar-binary" and "noise_matrix" in nn.METHODS[cell.method].takes
     matrix = planted_matrix(cell.noise, 2) if told else None
     plan = Plan(cell.method, cell.network, recipe, matrix, grid.options.get(cell.method))

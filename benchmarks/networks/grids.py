@@ -1,19 +1,14 @@
 """The cells of the CIFAR tables, with their published accuracies, most telling first."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from truelabel.nn import Recipe
-from truelabel.nn.methods import AUTO_RECIPE, CWD_RECIPE
+from truelabel.nn.methods import CWD_RECIPE
 
 OUTLIERS = ["outliers:0.3,0.1", "outliers:0.3,0.2", "outliers:0.5,0.1", "outliers:0.5,0.2"]
 HARDEST = OUTLIERS[-1]
-RECIPES = {
-    "wolnick": Recipe(),
-    "gong": CWD_RECIPE,
-    # For the reduced comparison: the schedule of `auto`, without its averaging, mixing or soft targets.
-    "cycle": replace(AUTO_RECIPE, augment="crop", average=False, keep="best"),
-}
+RECIPES = {"wolnick": Recipe(), "gong": CWD_RECIPE}
 
 
 @dataclass(frozen=True)

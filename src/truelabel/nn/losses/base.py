@@ -64,8 +64,8 @@ class Loss(nn.Module):
         """Return what the trainer passes as `labels` until the first `revise`."""
         return labels
 
-    def revise(self, scores: Tensor, labels: Tensor, done: float) -> tuple[Tensor, Tensor | None]:
-        """Return new targets and weights, given the rows' scores and the share of the run done."""
+    def revise(self, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Return new targets and weights for all the training rows, given the network's scores for them."""
         raise NotImplementedError
 
 

@@ -60,6 +60,6 @@ class TruncatedGCELoss(GCELoss):
         first = max(1, epochs // 2)
         return epoch >= first and (epoch - first) % max(1, epochs // 8) == 0
 
-    def revise(self, scores: Tensor, labels: Tensor, done: float) -> tuple[Tensor, Tensor | None]:
+    def revise(self, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor | None]:
         """Keep the labels, and weigh the rows by `select`."""
         return labels, self.select(scores, labels)

@@ -8,12 +8,13 @@ from torch.nn import functional as F
 from truelabel.nn.losses.base import Loss, as_columns, constant
 
 WARM_UP, LAST_REVISION = 0.15, 0.9  # Shares of the run.
+SHORTEST_WARM_UP = 8  # Epochs. Until a network could memorise the labels, they teach it faster than it can.
 REVISIONS = 32
 ANCHOR_SHARE = 0.2  # This much of each class, the most confident rows, is taken to be predicted rightly.
 SHARPEN = 1.0
 # A weak network mistakes its own errors for noise, and would then learn only its own guesses. So at least
-# this share of the labels is taken to be right at the start, falling to none at the end.
-TRUST = 0.65
+# this share of the labels is taken to be right at the first revision, and less at each later one.
+TRUST = 0.5
 DOUBT = 0.5  # A row's weight falls off below the mean confidence, over this many standard deviations.
 POWER = 2.0
 RELABELLED_WEIGHT = 1.0
@@ -35,10 +36,12 @@ class PosteriorLoss(Loss):
     """
 
     noise_matrix: Tensor
+    revisions: Tensor
 
     def __init__(self, n_classes: int, noise_matrix: ArrayLike | None = None) -> None:
         super().__init__()
         self.known = noise_matrix is not None
+        self.register_buffer("revisions", torch.tensor(0))
         self.register_buffer(
             "noise_matrix", torch.eye(n_classes) if noise_matrix is None else constant(noise_matrix)
         )
@@ -62,14 +65,15 @@ class PosteriorLoss(Loss):
 
     def revises(self, epoch: int, epochs: int) -> bool:
         """Revise at even intervals, after a warm-up and until the learning rate is nearly spent."""
-        first = max(1, round(WARM_UP * epochs))
+        first = max(1, round(WARM_UP * epochs), min(SHORTEST_WARM_UP, 2 * epochs // 3))
         period = max(1, round(epochs * (LAST_REVISION - WARM_UP) / REVISIONS))
         return first <= epoch <= LAST_REVISION * epochs and (epoch - first) % period == 0
 
-    def revise(self, scores: Tensor, labels: Tensor, done: float) -> tuple[Tensor, Tensor | None]:
+    def revise(self, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return each row's posterior, sharpened and scaled by how decided it is."""
         given = self.targets(labels)
-        trust = TRUST * (1 - done)
+        trust = TRUST * max(0.0, 1 - self.revisions.item() / REVISIONS)
+        self.revisions += 1
         transition = self.noise_matrix if self.known else _noise(_anchors(scores).T @ given, trust)
         prior = _prior(given.mean(0), transition)
         p = _calibrated(scores, _accuracy(scores, given, transition), prior)

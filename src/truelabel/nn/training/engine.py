@@ -93,11 +93,11 @@ class Engine:
         weight: Any = repeat(None) if self.weight is None else self.weight[rows]
         return zip(self.feed.batches(order), self.targets[rows], weight, draws, strict=False)
 
-    def revise(self, epoch: int) -> None:
+    def revise(self) -> None:
         """Let the loss set new targets and weights from the scores of the training rows."""
         rows = self.training.to(self.devices.device)
-        scores, done = self.scorer(self.feed, self.training), epoch / self.recipe.epochs
-        self.targets[rows], weight = self.loss.revise(scores, self.labels[rows], done)
+        scores = self.scorer(self.feed, self.training)
+        self.targets[rows], weight = self.loss.revise(scores, self.labels[rows])
         if weight is not None and self.weight is not None:
             self.weight[rows] = weight * self.row_weight[rows]
 

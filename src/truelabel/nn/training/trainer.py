@@ -59,7 +59,7 @@ class Trainer:
             began = time.perf_counter()
             engine.loss.start_epoch(epoch)
             if engine.loss.revises(epoch, recipe.epochs):
-                engine.revise(epoch)
+                engine.revise()
             step.total.zero_()
             for position, batch in enumerate(engine.start(epoch)):
                 engine.optimizers.set_rate(recipe.rate(epoch + position / engine.n_steps))
