@@ -1,3 +1,4 @@
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -44,3 +45,14 @@ def tiny_encoders(tmp_path_factory):
     transformers.ViTModel(config, add_pooling_layer=False).save_pretrained(folder / "image")
     (folder / "image" / "preprocessor_config.json").write_text('{"size": 32}')
     return SimpleNamespace(text=folder / "text", image=folder / "image")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if found is None:
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found)

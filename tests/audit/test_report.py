@@ -1,13 +1,12 @@
 import json
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from truelabel import audit_labels
-from truelabel.audit.report import render, render_inline, suspects
+from truelabel.audit.report import render, render_inline, review, suspects
 from truelabel.audit.report.summary import MAX_CLASSES, summarise
 
 pytestmark = pytest.mark.filterwarnings("ignore:The probabilities look memorised")
@@ -74,7 +73,7 @@ def test_labels_that_cannot_be_judged_get_no_rate_and_no_matrix():
 def test_a_long_wide_queue_is_cut_and_the_page_says_so():
     audit = audit_with_flips(["cat", "dog"], rows=2000, flips=400)
     page = render(audit, pd.DataFrame("long " * 200, index=range(2000), columns=range(130)))
-    assert len(page) < 1.1 * suspects.MAX_BYTES
+    assert len(page) < 1.1 * (suspects.MAX_BYTES + 100 * review.SAMPLE_CHARACTERS)
     assert f"the first {len(listed_rows(page))} of 400" in page
     assert "The last 30 columns of the data are not shown" in page
 
@@ -86,17 +85,6 @@ def test_with_many_classes_the_heat_map_keeps_the_mixed_up_ones():
     assert len(names) == MAX_CLASSES
     assert names[-6:] == classes[5::-1]
     assert "100 most mixed-up of 150 classes" in render(audit)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if found is None:
-        pytest.skip("needs Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
 
 
 @pytest.fixture
@@ -125,7 +113,7 @@ def test_text_from_the_data_stays_text(page):
         ".subject",
         ".notices",
         "#by-class",
-        ".mix-ups",
+        ".gallery",
         "#suspect-table thead",
         "#suspect-table tbody",
     ):

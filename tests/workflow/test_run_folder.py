@@ -25,7 +25,8 @@ def test_a_second_run_replaces_the_first_and_leaves_other_files(data, folder):
     before = contents(folder)
     refit(data, folder)
     changed = {name for name, content in contents(folder).items() if content != before[name]}
-    assert changed == {"labels.csv", "noise_matrix.csv", "summary.json", "report.html", "model.truelabel"}
+    results = {"labels.csv", "noise_matrix.csv", "summary.json", "report.html", "model.truelabel"}
+    assert changed == results | {"sample.csv", "queue.csv"}
     assert (folder / "notes.txt").read_text() == "mine"
 
 

@@ -97,7 +97,8 @@ class Audit:
             self.notices += findings.notices()
         self._beliefs = beliefs
 
-        cases = [self._given < 0, beliefs.p_wrong > 0.5, (beliefs.predicted != self._given) & ~self._checked]
+        disputed = (beliefs.predicted != self._given) & (beliefs.p_wrong > 0)  # not if checked or trusted
+        cases = [self._given < 0, beliefs.p_wrong > 0.5, disputed]
         self._verdict = np.select(cases, [UNLABELLED, WRONG, DOUBTFUL], OK).astype(np.int8)
         self._suggested = np.where(self._verdict == OK, self._given, beliefs.rival)
         self.verdicts = dict(zip(VERDICTS, np.bincount(self._verdict, minlength=4).tolist(), strict=True))

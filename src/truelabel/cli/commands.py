@@ -58,6 +58,13 @@ def fit(
     seed: options.Seed = 0,
     id: options.Id = None,
     ignore: options.Ignore = None,
+    checked: options.Checked = None,
+    trust: Annotated[
+        list[str] | None,
+        Option(
+            "--trust", metavar="LABEL", help="A label that is always right, such as a confirmed positive."
+        ),
+    ] = None,
     group: options.Group = None,
     text: options.Text = None,
     image: options.Image = None,
@@ -86,6 +93,8 @@ def fit(
             seed=seed,
             id=id,
             ignore=ignore or (),
+            checked=checked or (),
+            trust=trust or (),
             group=group,
             text=text or (),
             image=image,
@@ -153,6 +162,7 @@ def audit(
     out: options.Folder,
     id: options.Id = None,
     ignore: options.Ignore = None,
+    checked: options.Checked = None,
     sheet: options.Sheet = None,
     spellings: options.Spellings = None,
 ) -> None:
@@ -168,11 +178,44 @@ def audit(
             out=out,
             id=id,
             ignore=ignore or (),
+            checked=checked or (),
             sheet=sheet,
             spellings=spellings.value if spellings else None,
             progress=progress,
         )
     results.show_run(run)
+
+
+@app.command()
+def apply(
+    run: Annotated[Path, Argument(metavar="DIR", help="The folder that fit, audit or train wrote.")],
+    data: options.DataOrFolder,
+    out: Annotated[
+        Path, Option("--out", metavar="FILE", help="The new copy or, for a folder of images, a manifest.")
+    ],
+    checked: options.Checked = None,
+    wrong: Annotated[
+        options.WrongChoice, Option("--wrong", help="What to do with unchecked rows that are called wrong.")
+    ] = options.WrongChoice.keep,
+    fill_blank: Annotated[
+        bool, Option("--fill-blank", help="Give unlabelled rows the predicted label.")
+    ] = False,
+) -> None:
+    """Write a copy of the data with its labels corrected."""
+    with working() as progress:
+        from truelabel import workflow
+        from truelabel.cli import results
+
+        applied = workflow.apply(
+            run,
+            data,
+            out=out,
+            checked=checked or (),
+            wrong=wrong.value,
+            fill_blank=fill_blank,
+            progress=progress,
+        )
+    results.show_applied(applied)
 
 
 app.command()(train)

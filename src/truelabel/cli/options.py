@@ -14,6 +14,14 @@ class SpellingChoice(StrEnum):
     keep = "keep"
 
 
+class WrongChoice(StrEnum):
+    """What `apply` does with the rows whose verdict is "wrong"."""
+
+    keep = "keep"
+    relabel = "relabel"
+    drop = "drop"
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.")]
 DataOrFolder = Annotated[
     Path,
@@ -43,6 +51,12 @@ Text = Annotated[
         "--text",
         metavar="COLUMN",
         help="A column of running text, in place of those recognised. Repeat for more.",
+    ),
+]
+Checked = Annotated[
+    list[Path] | None,
+    Option(
+        "--checked", metavar="FILE", help="Rows whose true class is known. Repeat for more; later ones win."
     ),
 ]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]

@@ -3,15 +3,23 @@
 from typing import Any
 
 from truelabel.audit.report import wording
-from truelabel.audit.report.summary import QUEUE, mix_ups
+from truelabel.audit.report.summary import mix_ups, queued
 from truelabel.cli.terminal import say
 from truelabel.features.encoders import source
 from truelabel.files.table import counted, listed
+from truelabel.workflow.applying import Applied
 from truelabel.workflow.folder import LABELS, MODEL, REPORT
 from truelabel.workflow.predicting import Predictions
-from truelabel.workflow.run import Run
+from truelabel.workflow.run import Run, how_to_use_answers
 
 SHOWN_CLASSES = 5
+CHANGES = {
+    "corrected": "corrected by a check",
+    "confirmed": "confirmed by a check",
+    "relabelled": "relabelled by the model",
+    "filled": "blank, and filled by the model",
+    "dropped": "called wrong by the model, and dropped",
+}
 
 
 def show_run(run: Run) -> None:
@@ -19,10 +27,15 @@ def show_run(run: Run) -> None:
     summary = run.summary
     say(f"{summary['data']}: {counted(summary['rows'], 'row')}, {len(summary['classes']):,} classes")
     _show_media(summary)
+    say(wording.headline(run.audit, int(queued(run.audit).sum())), "bold")
     if summary["informative"]:
-        _show_finding(run)
-    else:
-        say(wording.CANNOT_JUDGE, "bold")
+        _show_verdicts(run)
+    say(wording.basis(run.audit), "dim")
+    if run.audit.comparison and summary["informative"]:
+        say(wording.helped(run.audit.comparison))
+        say(f"{wording.BASES[run.audit.comparison.basis]} {wording.accuracy(run.audit)}".strip(), "dim")
+    elif run.audit.accuracy is not None:
+        say(wording.accuracy(run.audit))
     _show_notices(summary["notices"])
     if planted := summary.get("planted"):
         say(
@@ -32,6 +45,7 @@ def show_run(run: Run) -> None:
             "bold",
         )
     say()
+    _show_next_step(run)
     say(f"Report:   {run.folder / REPORT}", wrap=False)
     say(f"Suspects: {run.folder / LABELS}", wrap=False)
     if run.model is not None:
@@ -49,9 +63,8 @@ def _show_media(summary: dict[str, Any]) -> None:
         say(f"A pretrained encoder would read the texts better. {source.INSTALL}", "dim")
 
 
-def _show_finding(run: Run) -> None:
+def _show_verdicts(run: Run) -> None:
     verdicts = run.summary["verdicts"]
-    say(wording.finding(run.summary["noise_rate"], sum(verdicts[verdict] for verdict in QUEUE)), "bold")
     width = len(f"{max(verdicts.values()):,}")
     for verdict, meaning in wording.MEANINGS.items():
         if verdicts[verdict] or verdict != "unlabelled":
@@ -61,7 +74,28 @@ def _show_finding(run: Run) -> None:
             f"The most common mix-up: given {listed([pair.given])}, looks like {listed([pair.suggested])} "
             f"({counted(pair.rows, 'row')})."
         )
-    say(wording.CAVEAT, "dim")
+
+
+def _show_next_step(run: Run) -> None:
+    if run.audit.noise_rate_interval is not None:
+        if run.summary["checked"]["wrong"] or run.summary["verdicts"]["wrong"]:
+            say("Next: work through the queue in the report, or write a corrected copy with truelabel apply.")
+    elif rows := run.summary["to_check"]:
+        sample = run.folder / run.summary["lists"]["sample"]
+        say(f"Next: check {counted(rows, 'drawn row')}, in the report or in {sample}.", "bold")
+        say(how_to_use_answers(run.summary, run.folder))
+
+
+def show_applied(applied: Applied) -> None:
+    """Tell what changed in the copy, and where it is."""
+    counts = applied.counts
+    say(f"Wrote {counted(counts['rows'], 'row')}. The old labels are in the column {applied.old_column!r}.")
+    width = len(f"{max(count for name, count in counts.items() if name != 'rows'):,}")
+    for name, meaning in CHANGES.items():
+        if counts[name] or name == "corrected":
+            say(f"  {counts[name]:>{width},} {meaning}")
+    _show_notices(applied.notices)
+    say(f"Copy: {applied.path}", wrap=False)
 
 
 def show_predictions(predictions: Predictions) -> None:

@@ -82,6 +82,7 @@ def train(
     sheet: options.Sheet = None,
     day_first: options.DayFirst = None,
     spellings: options.Spellings = None,
+    checked: options.Checked = None,
     many_classes: options.ManyClasses = False,
 ) -> None:
     """Train a network from scratch on a table or images, by a method for noisy labels."""
@@ -116,6 +117,7 @@ def train(
             sheet=sheet,
             day_first=day_first,
             spellings=spellings.value if spellings else None,
+            checked=checked or (),
             many_classes=many_classes,
         )
     if run is not None:

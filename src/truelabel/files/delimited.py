@@ -82,7 +82,7 @@ def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
             f"A quoted value on line {line:,} of {path.name} is not closed properly, so rows run together. "
             'Close it, and write a double quote inside a value as "".'
         )
-    return Table(path, cells, delimiter=layout.delimiter, notices=notices)
+    return Table(path, cells, delimiter=layout.delimiter, notices=notices, layout=layout)
 
 
 def _layout(path: Path, encoding: str, wanted: Sequence[str]) -> Layout:
@@ -127,9 +127,15 @@ def _line_of_stray_quote(path: Path, encoding: str, delimiter: str) -> int | Non
 
 @contextmanager
 def _rows(path: Path, encoding: str, delimiter: str, **dialect: Any) -> Iterator[Any]:
+    with any_field_size(), path.open(encoding=encoding, newline="") as file:
+        yield csv.reader(file, delimiter=delimiter, **dialect)
+
+
+@contextmanager
+def any_field_size() -> Iterator[None]:
+    """Let the `csv` module read values of any length."""
     limit = csv.field_size_limit(2**31 - 1)
     try:
-        with path.open(encoding=encoding, newline="") as file:
-            yield csv.reader(file, delimiter=delimiter, **dialect)
+        yield
     finally:
         csv.field_size_limit(limit)

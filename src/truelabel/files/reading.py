@@ -82,8 +82,11 @@ def _without_blank_rows(table: Table) -> Table:
     blank = np.ones(len(table), dtype=bool)
     for column in table.cells.columns:
         if not blank.any():
-            return table
+            break
         blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+    table.filled = ~blank
+    if not blank.any():
+        return table
     table.cells = table.cells.filter(~blank)
     if len(table) and (inside := int(blank[: np.flatnonzero(~blank)[-1]].sum())):
         table.notices.append(

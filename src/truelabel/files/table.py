@@ -4,7 +4,9 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,6 +32,11 @@ class Table:
         Columns in which the file itself marks numbers with a fraction, so that a point is a decimal point.
     notices : list of str
         What the user should know about how the file was read.
+    layout : Layout, tuple or None
+        Where the cells lie in the file, for writing a copy: a `Layout`, or for a workbook the sheet's name and
+        the line and column of the first heading, counted from 1.
+    filled : ndarray of bool, or None
+        For each row below the header of such a file, whether it is kept. Blank ones are not.
     """
 
     path: Path
@@ -37,6 +44,8 @@ class Table:
     delimiter: str | None = None
     stored_fractions: set[str] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
+    layout: Any = None
+    filled: np.ndarray | None = None
 
     def __len__(self) -> int:
         return self.cells.num_rows

@@ -15,10 +15,11 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table
     """Read every cell of one sheet as text: the sheet named, or the only one with the wanted columns."""
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            opened = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
                 for name in _sheet_names(book, path, sheet)
             }
+            sheets = {name: found.to_python() for name, found in opened.items()}
     except CalamineError as error:
         raise ValueError(
             f"{path.name} cannot be opened as a workbook ({error}). Save it again as .xlsx, with no password."
@@ -38,6 +39,7 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table
         raise ValueError(f"The sheets {listed(chosen)} of {path.name} all {reason}. Name one with --sheet.")
 
     position, header = headers[chosen[0]]
+    line, column = opened[chosen[0]].start or (0, 0)
     body = sheets[chosen[0]][position + 1 :]
     columns = {name: [row[i] for row in body] for i, name in enumerate(column_names(header))}
     return Table(
@@ -45,6 +47,7 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table
         pa.table({name: pa.array(map(_text, values), pa.string()) for name, values in columns.items()}),
         stored_fractions={name for name, values in columns.items() if any(map(_is_fraction, values))},
         notices=[f"Of the sheets in {path.name}, {chosen[0]!r} was read."] if len(headers) > 1 else [],
+        layout=(chosen[0], line + position + 1, column + 1),
     )
 
 

@@ -73,3 +73,20 @@ class HeadClassifier(ClassifierMixin, BaseEstimator):
         """Return the likeliest true class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+
+def trusted_classes(trusted: Any, classes: np.ndarray, known: np.ndarray | None) -> list[int]:
+    """Return the positions in `classes` of the `trusted` label or labels, given any `known` noise matrix."""
+    names = classes.tolist()
+    labels = [] if trusted is None else np.array(trusted, dtype=object).ravel().tolist()
+    if unknown := [label for label in labels if label not in names]:
+        raise ValueError(f"The trusted label {unknown[0]!r} is not among the classes {names[:20]}.")
+    if labels and known is not None:
+        raise ValueError(
+            "Pass trusted or noise_matrix, not both: a known matrix already says which labels are right."
+        )
+    if set(labels) == set(names):
+        raise ValueError(
+            "Every label is trusted, which leaves none to judge. Trust only those that are never wrong."
+        )
+    return sorted(set(map(names.index, labels)))

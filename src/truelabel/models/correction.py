@@ -16,7 +16,7 @@ import numpy as np
 from truelabel.audit.beliefs import Beliefs
 from truelabel.audit.review.findings import Findings
 from truelabel.audit.review.recalibrate import MAX_FREE_CLASSES, Recalibration
-from truelabel.audit.review.shrunk import Adjustment, Design, fit_adjustment
+from truelabel.audit.review.shrunk import Adjustment, Design, fit_adjustment, one_hot
 from truelabel.features.table import Features
 from truelabel.models.linear_view import LinearView
 from truelabel.models.ridge import Examples
@@ -28,6 +28,9 @@ MIN_ROWS = 30  # checked, before they get views of their own
 MAX_ROWS, MAX_CELLS = 3000, 200_000  # of soft labels that the adjustment is fitted to
 FOLDS = 5
 FLOOR = 1e-3
+# Of the head's probabilities, that the views need not learn again. With none, rows from one end of the ranking
+# mislead them; with all, they also learn the head's errors as if they were their own.
+DISCOUNT = 0.5
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ def fit_correction(
         for view, held_out in zip(scores, own_scores, strict=True):
             view[shared] = held_out[there]
         soft = recalibration.posterior(sampled, scores)
-        soft[shared] = np.eye(n_classes)[truth[own][there]]
+        soft[shared] = one_hot(truth[own][there], n_classes).toarray()
         design = _design(sample.p, scores)
         groups = [(0, True, 1.0)] if design.features else []
         adjustment = fit_adjustment(design, soft.T * weight, [0.5, 1.0, *[3.0] * len(views)], groups)
@@ -140,7 +143,9 @@ def _fit_views(
     tickets = _deal(tickets)
     if rows.features is None or tickets.max(initial=0) < MIN_ROWS:
         return [], []
-    examples = Examples(truth, np.ones(len(truth)), tickets, rows.p.shape[1])
+    n_classes = rows.p.shape[1]
+    targets = one_hot(truth, n_classes).toarray() - DISCOUNT * rows.p
+    examples = Examples(truth, np.ones(len(truth)), tickets, n_classes, targets)
     blocks = [
         name for name in BLOCKS if (block := getattr(rows.features, name)) is not None and block.shape[1]
     ]

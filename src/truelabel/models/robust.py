@@ -17,7 +17,7 @@ from truelabel.features.labels import check_weights, encode_labels
 from truelabel.features.media import Media
 from truelabel.features.table import Features
 from truelabel.features.unreadable import UnreadableImagesError, skip_unreadable, skipped_notice
-from truelabel.models.base import HeadClassifier
+from truelabel.models.base import HeadClassifier, trusted_classes
 from truelabel.models.correction import Correction, fit_correction
 from truelabel.models.ensemble import Ensemble
 from truelabel.models.out_of_sample import OutOfSample, take_rows
@@ -137,7 +137,7 @@ class RobustClassifier(HeadClassifier):
                 [*notices, skipped_notice(values.unreadable)],
             )
         known = None if self.noise_matrix is None else check_noise_matrix(self.noise_matrix, classes=classes)
-        trusted = _trusted_classes(self.trusted, classes, known)
+        trusted = trusted_classes(self.trusted, classes, known)
         shown, index = columns.for_display(table), row_index(X, y)
         identity = Identity.of(len(codes), table if shown is None else shown, index)
         answers = None if checked is None else read_answers(checked, identity, classes, codes)
@@ -234,24 +234,6 @@ class RobustClassifier(HeadClassifier):
         else:
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
-
-
-def _trusted_classes(trusted: Any, classes: np.ndarray, known: np.ndarray | None) -> list[int]:
-    names, labels = (
-        classes.tolist(),
-        [] if trusted is None else np.array(trusted, dtype=object).ravel().tolist(),
-    )
-    if unknown := [label for label in labels if label not in names]:
-        raise ValueError(f"The trusted label {unknown[0]!r} is not among the classes {names[:20]}.")
-    if labels and known is not None:
-        raise ValueError(
-            "Pass trusted or noise_matrix, not both: a known matrix already says which labels are right."
-        )
-    if set(labels) == set(names):
-        raise ValueError(
-            "Every label is trusted, which leaves none to judge. Trust only those that are never wrong."
-        )
-    return sorted(set(map(names.index, labels)))
 
 
 def _corrected(codes: np.ndarray, answers: Answers, unreadable: list[int]) -> np.ndarray:

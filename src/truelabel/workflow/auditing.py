@@ -15,6 +15,7 @@ from truelabel.files.writing import unprotect
 from truelabel.workflow.dataset import Dataset, load_dataset, read_ids
 from truelabel.workflow.folder import RESULTS, check_folder
 from truelabel.workflow.labels import Spellings
+from truelabel.workflow.lists import open_review
 from truelabel.workflow.predicting import PROBABILITY
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.run import Run, write_run
@@ -28,6 +29,7 @@ def audit(
     out: str | Path,
     id: str | None = None,
     ignore: Sequence[str] = (),
+    checked: Sequence[str | Path] | str | Path = (),
     sheet: str | None = None,
     spellings: Spellings | None = None,
     progress: Progress = silent,
@@ -40,7 +42,7 @@ def audit(
         A file with a row for each row of `data`, and a column ``p_<class>`` or ``<class>`` for each class.
         Each row must come from a model that was not trained on it. Rows are matched by id if both files have
         one, else by a column ``row``, else by position.
-    data, label, out, id, ignore, sheet, spellings, progress
+    data, label, out, id, ignore, checked, sheet, spellings, progress
         As in `fit`.
 
     Returns
@@ -67,12 +69,13 @@ def audit(
     columns = _class_columns(table, classes)
     values = _probabilities(table, list(columns.values()))[_row_order(table, dataset, set(columns.values()))]
     dataset.notices += [notice for notice in table.notices if notice not in dataset.notices]
+    review = open_review(out, dataset, checked, list(columns))
 
     progress(f"Auditing {counted(len(values), 'label')}")
-    result = audit_labels(dataset.labels, values, classes=list(columns))
+    result = review.applied_to(audit_labels(dataset.labels, values, classes=list(columns)))
     progress("Writing the results")
     facts = {"command": "audit", "probabilities": table.path.name, "seed": None}
-    return write_run(out, dataset, result, facts=facts)
+    return write_run(review, result, facts=facts)
 
 
 def _class_columns(table: Table, classes: list[str]) -> dict[str, str]:

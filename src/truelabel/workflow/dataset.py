@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from truelabel.features.screen import holds_old_labels
 from truelabel.files.columns import Conventions, read_columns
 from truelabel.files.reading import read_table
 from truelabel.files.table import Table, counted, listed
@@ -38,6 +40,8 @@ class Dataset:
         The features that were named as text, if any were.
     images : list of str
         The features that hold images, as paths or bytes.
+    reading : dict or None
+        The arguments with which `load_dataset` reads the same columns of a later export in the same way.
     """
 
     path: Path
@@ -49,6 +53,7 @@ class Dataset:
     notices: list[str]
     texts: list[str] | None = None
     images: list[str] = field(default_factory=list)
+    reading: dict[str, Any] | None = None
 
 
 def load_dataset(
@@ -65,16 +70,19 @@ def load_dataset(
     spellings: Spellings | None = None,
     many_classes: bool = False,
     for_training: bool = True,
+    only: Sequence[str] | None = None,
+    table: Table | None = None,
 ) -> Dataset:
     """Read a labelled file, or a folder of images. See `truelabel.workflow.fit` for the arguments.
 
-    Unless `for_training`, the other columns are only shown: there need be none, and dates stay as written.
+    Unless `for_training`, the other columns are only shown: there need be none, and dates stay as written. With
+    `only`, no other column is a feature. A `table` that has been read already saves reading `path`.
     """
     ignore, text = ([names] if isinstance(names, str) else names for names in (ignore, text))
     named = [name for name in (label, id, group, image, *ignore, *text) if name is not None]
     if Path(path).is_dir():
         return _load_folder(Path(path), named, spellings, many_classes)
-    table = read_table(path, named, sheet=sheet)
+    table = read_table(path, named, sheet=sheet) if table is None else table
     if label is None:
         raise ValueError(
             f"Name the column of classes with --label. {table.path.name} has {listed(table.names)}."
@@ -96,6 +104,11 @@ def load_dataset(
 
     taken = {label, id, group, *ignored} - {image, *texts}
     others = [name for name in table.names if name not in taken and not name.startswith(PANDAS_INDEX)]
+    if only is not None:
+        others = [name for name in table.match(only) if name is not None and name != label]
+    elif old := [name for name in others if holds_old_labels(name)]:
+        notices.append(f"Left out {listed(old)}: the labels from before they were corrected.")
+        others = [name for name in others if name not in old]
     images = [image] if image else find_image_columns(table, [name for name in others if name not in texts])
     if nested := [name for name in others if not table.is_plain(name) and name != image]:
         notices.append(f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used.")
@@ -120,6 +133,8 @@ def load_dataset(
         notices=table.notices + notices + columns.notices,
         texts=[name for name in texts if name in features] if texts else None,
         images=[name for name in images if name in features],
+        reading={"label": label, "id": id, "image": image, "sheet": sheet, "spellings": spellings}
+        | {"day_first": columns.conventions.day_first, "for_training": for_training, "only": list(features)},
     )
 
 
@@ -133,8 +148,9 @@ def _load_folder(path: Path, named: list[str], spellings: Spellings | None, many
     check_class_folders(path, labels)
     labels, notices = tidy_labels(labels, spellings)
     check_classes(labels, many_classes=many_classes)
+    reading = {"label": None, "sheet": None, "spellings": spellings, "for_training": True, "only": None}
     return Dataset(
-        path, labels, images.to_frame(), ids, None, Conventions(), notices, images=[str(images.name)]
+        path, labels, images.to_frame(), ids, None, Conventions(), notices, None, [str(images.name)], reading
     )
 
 

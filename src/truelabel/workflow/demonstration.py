@@ -10,6 +10,7 @@ from truelabel.files.columns import Conventions
 from truelabel.workflow.dataset import Dataset
 from truelabel.workflow.fitting import fit_model
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder
+from truelabel.workflow.lists import open_review
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.run import Run, write_run
 
@@ -43,8 +44,10 @@ def demo(*, out: str | Path = "truelabel-demo", seed: int = 0, progress: Progres
 
     notice = f"For this demo, {len(rows)} wrong labels were planted in scikit-learn's handwritten digits."
     labels = pd.Series(given, name="digit").astype(str)
-    dataset = Dataset(out / DATA, labels, pixels, None, None, Conventions(), [notice])
-    model = fit_model(dataset, seed, progress)
+    reading = {"label": "digit", "sheet": None, "for_training": True, "only": list(pixels)}
+    dataset = Dataset(out / DATA, labels, pixels, None, None, Conventions(), [notice], reading=reading)
+    review = open_review(out, dataset)
+    model = fit_model(review, seed, progress)
 
     progress("Writing the results")
     verdicts = model.audit_.rows["verdict"].iloc[rows]
@@ -55,8 +58,7 @@ def demo(*, out: str | Path = "truelabel-demo", seed: int = 0, progress: Progres
         "in_review_queue": int(verdicts.isin(QUEUE).sum()),
     }
     return write_run(
-        out,
-        dataset,
+        review,
         model.audit_,
         model,
         facts={"command": "demo", "seed": seed, "planted": found},

@@ -5,13 +5,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from truelabel.files.table import counted
+import numpy as np
+
+from truelabel.audit.review.locate import find_classes
+from truelabel.files.table import counted, listed
 from truelabel.models.robust import RobustClassifier
-from truelabel.workflow.dataset import Dataset, load_dataset
+from truelabel.workflow.dataset import load_dataset
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.labels import Spellings
+from truelabel.workflow.lists import open_review
 from truelabel.workflow.media import encoding_shown
 from truelabel.workflow.progress import Progress, silent
+from truelabel.workflow.review import Review
 from truelabel.workflow.run import Run, write_run
 
 
@@ -24,6 +29,8 @@ def fit(
     id: str | None = None,
     ignore: Sequence[str] = (),
     group: str | None = None,
+    checked: Sequence[str | Path] | str | Path = (),
+    trust: Sequence[str] | str = (),
     text: Sequence[str] = (),
     image: str | None = None,
     encoder: Any = "auto",
@@ -51,6 +58,10 @@ def fit(
         Columns to leave out of the model and the report.
     group : str, optional
         A column whose rows are held out together, such as a customer. It is not learned from.
+    checked : path or sequence of paths
+        Files of checked rows. They are added to the folder's ``checked.csv``, which every later run uses.
+    trust : str or sequence of str
+        Labels that are always right.
     text : sequence of str
         The columns of running text. By default they are recognised.
     image : str, optional
@@ -90,19 +101,31 @@ def fit(
         spellings=spellings,
         many_classes=many_classes,
     )
-    model = fit_model(dataset, seed, progress, encoder)
+    review = open_review(out, dataset, checked)
+    trusted = _trusted([trust] if isinstance(trust, str) else trust, review.classes)
+    model = fit_model(review, seed, progress, encoder=encoder, trusted=trusted)
     progress("Writing the results")
-    facts = {"command": "fit", "seed": seed, **_media_facts(model)}
-    return write_run(out, dataset, model.audit_, model, facts=facts)
+    facts = {"command": "fit", "seed": seed, "trusted": trusted, **_media_facts(model)}
+    return write_run(review, model.audit_, model, facts=facts)
 
 
-def fit_model(dataset: Dataset, seed: int, progress: Progress, encoder: Any = "auto") -> RobustClassifier:
+def fit_model(review: Review, seed: int, progress: Progress, **options: Any) -> RobustClassifier:
     """Fit the default model."""
+    dataset = review.dataset
     rows, columns = dataset.features.shape
     progress(learning := f"Learning from {counted(rows, 'row')} and {counted(columns, 'column')}")
-    model = RobustClassifier(text=dataset.texts, image=dataset.images, encoder=encoder, random_state=seed)
+    model = RobustClassifier(text=dataset.texts, image=dataset.images, random_state=seed, **options)
     with encoding_shown(progress, learning):
-        return model.fit(dataset.features, dataset.labels, groups=dataset.groups)
+        return model.fit(review.features, dataset.labels, groups=dataset.groups, checked=review.checked)
+
+
+def _trusted(names: Sequence[str], classes: np.ndarray) -> list[str]:
+    found = find_classes(np.array(names, dtype=object), classes)
+    if (found < 0).any():
+        raise ValueError(
+            f"--trust names {names[found.argmin()]!r}, which is none of the labels {listed(classes.tolist())}."
+        )
+    return classes[found].tolist()
 
 
 def _media_facts(model: RobustClassifier) -> dict[str, Any]:

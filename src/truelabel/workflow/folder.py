@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from truelabel.files.reading import read_table
 from truelabel.files.swap import settle
 
 LABELS = "labels.csv"
@@ -14,6 +15,7 @@ NOISE_MATRIX = "noise_matrix.csv"
 REPORT = "report.html"
 SUMMARY = "summary.json"
 MODEL = "model.truelabel"
+CHECKED = "checked.csv"
 RESULTS = (LABELS, NOISE_MATRIX, REPORT, SUMMARY)
 
 
@@ -45,6 +47,32 @@ def check_replaceable(folder: Path, names: Iterable[str]) -> None:
         if digest(path) != written[name]:
             raise FileExistsError(
                 f"{path} has changed since truelabel wrote it. Move or delete it, or choose another --out."
+            )
+
+
+def is_unchanged(folder: Path, name: str) -> bool:
+    """Tell whether a file is there, exactly as truelabel wrote it."""
+    return (folder / name).is_file() and digest(folder / name) == read_summary(folder).get("files", {}).get(
+        name
+    )
+
+
+def check_output_file(
+    out: Path, inputs: Iterable[str | Path], own: str, is_own: Callable[[list[str]], bool], wanted: list[str]
+) -> None:
+    """Refuse to write over an input, or over any table but the command's `own` kind, known by its columns."""
+    if out.is_dir():
+        raise IsADirectoryError(f"{out} is a folder. --out needs a file name, such as {out / 'result.csv'}.")
+    check_writable(out.parent)
+    check_not_an_input(out, inputs)
+    if out.exists() and out.stat().st_size:
+        try:
+            replaceable = is_own(read_table(out, wanted).names)
+        except ValueError:
+            replaceable = False
+        if not replaceable:
+            raise FileExistsError(
+                f"{out} holds something other than {own}. Move it, or choose another --out."
             )
 
 

@@ -17,7 +17,7 @@ from truelabel.files.table import Table, counted, listed
 from truelabel.files.writing import WRITABLE, write_table
 from truelabel.workflow.archive import load_model
 from truelabel.workflow.dataset import read_ids
-from truelabel.workflow.folder import MODEL, check_not_an_input, check_writable, read_summary
+from truelabel.workflow.folder import MODEL, check_output_file, read_summary
 from truelabel.workflow.media import encoding_shown, find_image_columns, read_folder, read_image_column
 from truelabel.workflow.progress import Progress, silent
 
@@ -203,22 +203,11 @@ def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> Co
 
 
 def _check_output(out: Path, inputs: list[str | Path]) -> None:
-    if out.is_dir():
-        raise IsADirectoryError(f"{out} is a folder. --out needs a file name, such as predictions.csv.")
+    check_output_file(out, inputs, "predictions", _are_predictions, ["row", "predicted"])
     if out.suffix.lower() not in WRITABLE:
         raise ValueError(f"--out must end in one of {', '.join(WRITABLE)}, and {out.name} does not.")
-    check_writable(out.parent)
-    check_not_an_input(out, inputs)
-    if out.exists() and out.stat().st_size and not _holds_predictions(out):
-        raise FileExistsError(
-            f"{out} holds something other than predictions. Move it, or choose another --out."
-        )
 
 
-def _holds_predictions(path: Path) -> bool:
-    try:
-        names = read_table(path, ["row", "predicted"]).names
-    except ValueError:
-        return False
+def _are_predictions(names: list[str]) -> bool:
     others = [name for name in names if not name.startswith(PROBABILITY)]
     return others != names and others in (["row", "predicted"], ["row", "id", "predicted"])

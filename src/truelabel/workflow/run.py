@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.report import render
+from truelabel.audit.report import Handout, render
 from truelabel.files.swap import replacing_files
 from truelabel.files.writing import write_table
 from truelabel.workflow.archive import save_model
-from truelabel.workflow.dataset import Dataset
 from truelabel.workflow.folder import (
+    CHECKED,
     LABELS,
     MODEL,
     NOISE_MATRIX,
@@ -26,6 +26,8 @@ from truelabel.workflow.folder import (
     digest,
     read_summary,
 )
+from truelabel.workflow.lists import for_spreadsheet, free_name, make_lists, unused_answers
+from truelabel.workflow.review import Review, row_order
 
 if TYPE_CHECKING:
     from truelabel.audit.result import Audit
@@ -57,8 +59,7 @@ class Run:
 
 
 def write_run(
-    folder: Path,
-    dataset: Dataset,
+    review: Review,
     audit: "Audit",
     model: Any = None,
     *,
@@ -71,12 +72,11 @@ def write_run(
 
     Parameters
     ----------
-    folder : Path
-        Made if need be. Files that truelabel did not write are left alone.
-    dataset : Dataset
-        The data that was audited.
+    review : Review
+        The data that was audited, its answers, and the folder, which is made if need be. Files that truelabel
+        did not write are left alone.
     audit : Audit
-        With one row for each row of the data.
+        With one row for each row of the data, and the review's answers taken.
     model : estimator, optional
         Anything that `save_model` takes.
     facts : mapping
@@ -84,15 +84,28 @@ def write_run(
     tables : mapping of file name to DataFrame, optional
         Further files of the run.
     """
+    folder, dataset = review.folder, review.dataset
     skipped = list(getattr(model, "skipped_", []))  # rows whose image cannot be read
-    summary = _summary(dataset, audit, skipped) | dict(facts)
+    lists = make_lists(review, audit, facts["seed"] or 0)
+    names = {stem: free_name(review, stem) for stem in lists}
+    summary = (
+        _summary(review, audit, skipped) | {"lists": names, "to_check": len(lists["sample"])} | dict(facts)
+    )
     tables = {
         LABELS: _labels(audit, dataset.ids).drop(skipped),
         NOISE_MATRIX: _noise_matrix(audit),
+        **{names[stem]: for_spreadsheet(rows) for stem, rows in lists.items()},
+        **({CHECKED: review.lines} if len(review.lines) else {}),
         **(tables or {}),
     }
-    title = summary["data"] + ("" if dataset.path.is_dir() else f", column “{dataset.labels.name}”")
-    page = render(audit, dataset.features, title=title, ids=dataset.ids, notices=summary["notices"])
+    page = render(
+        audit,
+        dataset.features,
+        title=summary["data"] + ("" if dataset.path.is_dir() else f", column “{dataset.labels.name}”"),
+        ids=dataset.ids,
+        notices=summary["notices"],
+        handout=Handout(lists["sample"], summary["label"], how_to_use_answers(summary, folder), names),
+    )
 
     with replacing_files(folder) as draft:
         for name, table in tables.items():
@@ -104,11 +117,23 @@ def write_run(
         earlier = read_summary(folder).get("files", {})
         summary["files"] = {name: earlier[name] for name in earlier if (folder / name).exists()} | written
         (draft / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="ascii")
-        check_replaceable(folder, [*written, SUMMARY])  # again: someone may have saved a file meanwhile
+        # Again: someone may have saved a file meanwhile.
+        check_replaceable(folder, [name for name in (*written, SUMMARY) if name != CHECKED])
+        if (folder / CHECKED).exists() and digest(folder / CHECKED) != review.stored:
+            raise FileExistsError(f"{folder / CHECKED} has changed during this run. Run the command again.")
     return Run(folder, summary, audit, model)
 
 
-def _summary(dataset: Dataset, audit: "Audit", skipped: list[int]) -> dict[str, Any]:
+def how_to_use_answers(summary: Mapping[str, Any], folder: Path) -> str:
+    """Say which command takes in a file of answers."""
+    if summary["command"] != "demo":
+        return f"Then run the same {summary['command']} command again with --checked FILE."
+    data = Path(folder.name, summary["data"])
+    return f"Then run: truelabel fit {data} --label {summary['label']} --out {folder.name} --checked FILE"
+
+
+def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, Any]:
+    dataset, checked = review.dataset, audit.rows["verdict"][audit.checked.to_numpy()]
     versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
     verdicts = audit.verdicts | {"unlabelled": audit.verdicts["unlabelled"] - len(skipped)}
     return {
@@ -121,8 +146,20 @@ def _summary(dataset: Dataset, audit: "Audit", skipped: list[int]) -> dict[str, 
         "classes": [str(name) for name in audit.classes],
         "informative": bool(audit.informative),
         "noise_rate": float(audit.noise_rate),
+        "noise_rate_interval": audit.noise_rate_interval and list(audit.noise_rate_interval),
+        "accuracy": audit.accuracy,
+        "accuracy_interval": audit.accuracy_interval and list(audit.accuracy_interval),
+        "comparison": audit.comparison
+        and asdict(audit.comparison) | {"interval": list(audit.comparison.interval)},
         "verdicts": {verdict: int(count) for verdict, count in verdicts.items()},
-        "notices": [*dataset.notices, *audit.notices],
+        "checked": {
+            "rows": len(checked),
+            "wrong": int((checked == "wrong").sum()),
+            "unmatched": int((review.lines["row"] == "").sum()),
+        },
+        "notices": [*dataset.notices, *review.notices, *unused_answers(review), *audit.notices],
+        "reading": dataset.reading,
+        "row_order": row_order(review.identity, len(dataset.labels)),
         "conventions": asdict(dataset.conventions),
         "versions": versions | {"python": platform.python_version()},
     }
@@ -133,6 +170,8 @@ def _labels(audit: "Audit", ids: pd.Series | None) -> pd.DataFrame:
     if ids is not None:
         rows.insert(0, "id", ids)
     rows.insert(0, "row", np.arange(len(rows)))
+    if audit.checked.any():
+        rows["checked"] = audit.checked.to_numpy()
     return rows.iloc[audit.ranking]
 
 

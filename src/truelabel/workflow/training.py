@@ -13,6 +13,7 @@ import pandas as pd
 
 from truelabel.audit.report.summary import QUEUE
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder
+from truelabel.workflow.lists import open_review
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.run import Run, write_run
 
@@ -36,6 +37,7 @@ def train(
     test: str | Path | None = None,
     noise: str | None = None,
     seeds: Sequence[int] = (0,),
+    checked: Sequence[str | Path] | str | Path = (),
     runtime: Mapping[str, Any] | None = None,
     progress: Progress = silent,
     **reading: Any,
@@ -61,6 +63,8 @@ def train(
         Noise to plant in the labels first, such as "symmetric:0.4" or "outliers:0.5,0.2".
     seeds : sequence of int, default=(0,)
         The model and the audit come from the first. Each other adds a run, with new noise, to the test figures.
+    checked : path or sequence of paths
+        As in `fit`, but they improve only the audit: the network learns from the labels as they are.
     runtime : mapping, optional
         The `device`, `workers` and `compile` of a `Runtime`.
     **reading
@@ -91,6 +95,7 @@ def train(
     )
     progress("Training")
     labels, groups = loaded.planted(noise, seeds[0]), loaded.dataset.groups
+    review = open_review(out, replace(loaded.dataset, labels=labels), checked)
     model.fit(loaded.X, labels, groups=groups, test=loaded.test)
     runs = [] if test is None else [{"seed": seeds[0]} | model.evaluation_]
     for seed in seeds[1:]:
@@ -116,8 +121,8 @@ def train(
         found = {"called_wrong": (verdicts == "wrong").sum(), "in_review_queue": verdicts.isin(QUEUE).sum()}
         facts["planted"] = {"rows": len(verdicts)} | {name: int(count) for name, count in found.items()}
         notice = f"{len(verdicts):,} wrong labels were planted ({noise}). The given labels here include them."
-        dataset = replace(dataset, notices=[*dataset.notices, notice])
-    run = write_run(out, dataset, model.audit_, model, facts=facts)
+        review.notices.append(notice)
+    run = write_run(review, review.applied_to(model.audit_), model, facts=facts)
     shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
     return run
 

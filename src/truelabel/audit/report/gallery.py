@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.report.summary import QUEUE, MixUp, mix_ups
+from truelabel.audit.report.summary import MixUp, mix_ups, queued
 from truelabel.audit.report.suspects import data_column, subject_columns
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def make_gallery(audit: "Audit", data: pd.DataFrame | None, ids: pd.Series | Non
     column = data.iloc[:, subjects[0]]
     kind = data_column("", column.dropna().iloc[:1])[1]
     rows = audit.rows.reset_index(drop=True).iloc[audit.ranking]
-    queue = rows[rows["verdict"].isin(QUEUE)].astype({"given": str, "suggested": str})
+    queue = rows[queued(audit)[audit.ranking]].astype({"given": str, "suggested": str})
     places = queue.groupby(["given", "suggested"]).indices
 
     def examples(pair: MixUp) -> list[Example]:

@@ -12,6 +12,7 @@ from markupsafe import Markup
 import truelabel
 from truelabel.audit.report import wording
 from truelabel.audit.report.gallery import make_gallery
+from truelabel.audit.report.review import Handout, review_data
 from truelabel.audit.report.summary import summarise
 from truelabel.audit.report.suspects import list_suspects
 
@@ -26,6 +27,7 @@ def render(
     title: str | None = None,
     ids: pd.Series | None = None,
     notices: Sequence[str] | None = None,
+    handout: Handout | None = None,
 ) -> str:
     """Return the report as one HTML page that needs no other file and makes no network request.
 
@@ -42,6 +44,8 @@ def render(
         A name for each row, matched by position.
     notices : sequence of str, optional
         Shown in place of the audit's own notices.
+    handout : Handout, optional
+        The sample to offer for checking. By default, the audit draws one.
     """
     for name, values in (("data", data), ("ids", ids)):
         if values is not None and len(values) != len(audit.rows):
@@ -50,13 +54,17 @@ def render(
                 "Pass the rows that were audited, in the same order."
             )
     suspects = list_suspects(audit, data, ids)
+    handout = handout or Handout(audit.sample_to_check())
     return (
         _templates()
         .get_template("page.html")
         .render(
             title=title,
             summary=summarise(audit),
+            audit=audit,
             suspects=suspects,
+            handout=handout,
+            review=review_data(audit, data, ids, handout, len(suspects.rows)),
             gallery=make_gallery(audit, data, ids),
             notices=audit.notices if notices is None else notices,
             payload={"columns": suspects.columns, "rows": suspects.rows},

@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -20,18 +21,21 @@ def is_pictured(column: pd.Series) -> bool:
     return bool(first) and isinstance(first[0], Path | bytes)
 
 
-def thumbnails(column: pd.Series) -> list[str | None]:
+def thumbnails(column: pd.Series, side: int = SIDE) -> list[str | None]:
     """Return each image as a ``data:`` address, or None where it cannot be read."""
     with warnings.catch_warnings(action="ignore"), all_cores():
-        return each(_thumbnail, [value if isinstance(value, Path | bytes) else None for value in column])
+        return each(
+            partial(_thumbnail, side=side),
+            [value if isinstance(value, Path | bytes) else None for value in column],
+        )
 
 
-def _thumbnail(source: Source) -> str | None:
+def _thumbnail(source: Source, side: int) -> str | None:
     try:
-        image = open_image(source, (SIDE // 2, SIDE // 2))
+        image = open_image(source, (side // 2, side // 2))
     except OSError:
         return None
-    image.thumbnail((SIDE, SIDE))
+    image.thumbnail((side, side))
     image.info.clear()  # A photo's comment and place are not the report's to pass on.
     enlarged = max(image.size) < SIDE // 2  # by the page, which shows every flaw
     image.save(jpeg := io.BytesIO(), "JPEG", quality=92 if enlarged else QUALITY, optimize=True)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from truelabel.audit.comparison import Comparison
+
 if TYPE_CHECKING:
     from truelabel.audit.result import Audit
 
@@ -54,6 +56,9 @@ class Summary:
     classes: int
     informative: bool
     noise_rate: float
+    interval: tuple[float, float] | None
+    checked: int
+    comparison: Comparison | None
     verdicts: dict[str, int]
     to_review: int
     mix_ups: list[MixUp]
@@ -69,6 +74,9 @@ def summarise(audit: "Audit") -> Summary:
         classes=len(audit.classes),
         informative=audit.informative,
         noise_rate=audit.noise_rate,
+        interval=audit.noise_rate_interval,
+        checked=int(audit.checked.sum()),
+        comparison=audit.comparison,
         verdicts=dict(audit.verdicts),
         to_review=sum(pair.rows for pair in pairs),
         mix_ups=pairs[:MAX_MIX_UPS],
@@ -77,9 +85,14 @@ def summarise(audit: "Audit") -> Summary:
     )
 
 
+def queued(audit: "Audit") -> np.ndarray:
+    """Tell which rows are in the review queue: wrong or doubtful, and not yet checked."""
+    return audit.rows["verdict"].isin(QUEUE).to_numpy() & ~audit.checked.to_numpy()
+
+
 def mix_ups(audit: "Audit") -> list[MixUp]:
     """Count the review queue by given and suggested label, the largest count first."""
-    queue = audit.rows.loc[audit.rows["verdict"].isin(QUEUE).to_numpy(), ["given", "suggested"]]
+    queue = audit.rows.loc[queued(audit), ["given", "suggested"]]
     counts = (
         queue.groupby(["given", "suggested"], observed=True)
         .size()

@@ -3,13 +3,13 @@
 import json
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.report.pictures import is_pictured, thumbnails
-from truelabel.audit.report.summary import QUEUE
+from truelabel.audit.report.pictures import SIDE, is_pictured, thumbnails
+from truelabel.audit.report.summary import queued
 from truelabel.features.media import is_text
 
 if TYPE_CHECKING:
@@ -18,10 +18,19 @@ if TYPE_CHECKING:
 MAX_ROWS = 5000
 MAX_COLUMNS = 100
 MAX_CHARACTERS = 400
+ROW_CHARACTERS = 2000  # of text, shared by its columns
 MAX_BYTES = 2_000_000
 MAX_PICTURED_ROWS, MAX_PICTURED_BYTES = 1000, 8_000_000
 # An empty queue is no all-clear, so the least certain rows are listed all the same.
 ROWS_WITHOUT_QUEUE = 25
+
+
+class Column(NamedTuple):
+    """A column's name, the kind that the page draws it as, and its values as plain data."""
+
+    name: str
+    kind: str
+    values: list[Any]
 
 
 @dataclass
@@ -45,34 +54,53 @@ class Suspects:
 
 def list_suspects(audit: "Audit", data: pd.DataFrame | None, ids: pd.Series | None) -> Suspects:
     """Return the start of the review queue. `data` and `ids` are matched to the audit by position."""
-    ranking = np.asarray(audit.ranking)
-    queued = audit.rows["verdict"].isin(QUEUE).to_numpy()[ranking]
-    labelled = len(ranking) - audit.verdicts["unlabelled"]
+    judged = audit.rows["p_wrong"].notna().to_numpy() & ~audit.checked.to_numpy()
+    ranking = audit.ranking[judged[audit.ranking]]
+    queue = ranking[queued(audit)[ranking]]
     pictured = data is not None and any(is_pictured(column) for _, column in data.items())
     max_rows, max_bytes = (MAX_PICTURED_ROWS, MAX_PICTURED_BYTES) if pictured else (MAX_ROWS, MAX_BYTES)
-    positions = ranking[queued][:max_rows] if queued.any() else ranking[: min(labelled, ROWS_WITHOUT_QUEUE)]
+    positions = queue[:max_rows] if len(queue) else ranking[:ROWS_WITHOUT_QUEUE]
     rows = audit.rows.iloc[positions]
-
-    columns: list[tuple[str, str, list[Any]]] = [("Row", "row", positions.tolist())]
-    if ids is not None:
-        columns.append((str(ids.name), "id", [_text(value) for value in ids.iloc[positions]]))
-    columns += [
-        ("Given", "given", [str(value) for value in rows["given"]]),
-        ("Suggested", "suggested", [str(value) for value in rows["suggested"]]),
-        ("Chance wrong", "chance", rows["p_wrong"].astype(float).round(4).tolist()),
-        ("Verdict", "verdict", [str(value) for value in rows["verdict"]]),
-    ]
-    if data is not None:
-        shown = list(dict.fromkeys([*subject_columns(data), *range(data.shape[1])]))[:MAX_COLUMNS]
-        columns += [data_column(str(name), values) for name, values in data.iloc[positions, shown].items()]
-
-    listed = [list(row) for row in zip(*(values for _, _, values in columns), strict=True)]
+    headings, listed = as_rows(
+        *row_columns(audit, positions, ids),
+        Column("Suggested", "suggested", [str(value) for value in rows["suggested"]]),
+        Column("Chance wrong", "chance", rows["p_wrong"].astype(float).round(4).tolist()),
+        Column("Verdict", "verdict", [str(value) for value in rows["verdict"]]),
+        *value_columns(data, positions, ROW_CHARACTERS, SIDE),
+    )
     sizes = np.cumsum([len(json.dumps(row, separators=(",", ":"))) for row in listed])
     return Suspects(
-        columns=[{"name": name, "kind": kind} for name, kind, _ in columns],
+        columns=headings,
         rows=listed[: max(ROWS_WITHOUT_QUEUE, int(np.searchsorted(sizes, max_bytes)))],
         columns_left_out=0 if data is None else max(0, data.shape[1] - MAX_COLUMNS),
     )
+
+
+def as_rows(*columns: Column) -> tuple[list[dict[str, str]], list[list[Any]]]:
+    """Return the name and kind of each column, and the values of each row."""
+    rows = zip(*(column.values for column in columns), strict=True)
+    return [{"name": column.name, "kind": column.kind} for column in columns], list(map(list, rows))
+
+
+def row_columns(audit: "Audit", positions: np.ndarray, ids: pd.Series | None) -> list[Column]:
+    """Return the number, any id and the given label of some rows."""
+    named = [] if ids is None else [Column(str(ids.name), "id", list(map(_text, ids.iloc[positions])))]
+    given = [str(value) for value in audit.rows["given"].iloc[positions]]
+    return [Column("Row", "row", positions.tolist()), *named, Column("Given", "given", given)]
+
+
+def value_columns(
+    data: pd.DataFrame | None, positions: np.ndarray, characters: int, side: int
+) -> list[Column]:
+    """Return the values of some rows, with about so many `characters` of text in each, and images so wide."""
+    if data is None:
+        return []
+    subjects = subject_columns(data)
+    shown = data.iloc[positions, list(dict.fromkeys([*subjects, *range(data.shape[1])]))[:MAX_COLUMNS]]
+    texts = shown.select_dtypes(["object", "string"])
+    long = sum(values.map(lambda v: isinstance(v, str) and len(v) > 100).any() for _, values in texts.items())
+    limit = max(characters // max(long, 1), 100)
+    return [data_column(str(name), values, limit, side) for name, values in shown.items()]
 
 
 def subject_columns(data: pd.DataFrame) -> list[int]:
@@ -82,15 +110,15 @@ def subject_columns(data: pd.DataFrame) -> list[int]:
     return images + [i for i, column in columns if is_text(column, alone=data.shape[1] == 1)]
 
 
-def data_column(name: str, values: pd.Series) -> tuple[str, str, list[Any]]:
-    """Return a column's name, the kind that the page draws it as, and its values as plain data."""
+def data_column(name: str, values: pd.Series, characters: int = MAX_CHARACTERS, side: int = SIDE) -> Column:
+    """Return a column of the data as the page takes it."""
     if is_pictured(values):
-        return name, "image", thumbnails(values)
+        return Column(name, "image", thumbnails(values, side))
     if pd.api.types.is_integer_dtype(values) or pd.api.types.is_float_dtype(values):
-        return name, "number", [_number(value) for value in values.tolist()]
+        return Column(name, "number", [_number(value) for value in values.tolist()])
     if pd.api.types.is_datetime64_any_dtype(values):
         values = values.astype(str).where(values.notna())  # with no time of day where none has one
-    return name, "text", [_text(value) for value in values.tolist()]
+    return Column(name, "text", [_text(value, characters) for value in values.tolist()])
 
 
 def _number(value: Any) -> float | str | None:
@@ -101,8 +129,8 @@ def _number(value: Any) -> float | str | None:
     return round(value, 2) if abs(value) >= 1e4 else float(f"{value:.6g}")
 
 
-def _text(value: Any) -> str | None:
+def _text(value: Any, limit: int = MAX_CHARACTERS) -> str | None:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     text = str(value)
-    return text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - 1] + "…"
+    return text if len(text) <= limit else text[: limit - 1] + "…"

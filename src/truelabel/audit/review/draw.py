@@ -11,8 +11,10 @@ import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from truelabel.audit.beliefs import Beliefs
+from truelabel.audit.review.identity import spell
 
 # Rows are drawn in proportion to the spread of their outcome (Neyman). The model is often too sure on real
 # noise, so its mere disagreement counts as doubt too, and no row's chance falls far below the others'.
@@ -62,7 +64,7 @@ def _checksum(packed: bytes, draw: str) -> bytes:
 
 def label_marks(classes: np.ndarray) -> np.ndarray:
     """Return a number for each class that depends only on its name."""
-    return np.array([zlib.crc32(str(name).removesuffix(".0").encode()) for name in classes.tolist()])
+    return np.array([zlib.crc32(name.encode(errors="replace")) for name in spell(pd.Series(classes))])
 
 
 def draw_rows(

@@ -73,9 +73,10 @@ class Identity:
 
 
 def spell(values: pd.Series) -> np.ndarray:
-    """Return values as text, the same whether they were read as text or as numbers, and "" where missing."""
-    codes, texts = as_category(values)
-    return texts[codes]
+    """Return values as text, which is empty where they are missing. The number 1.0 is 1, and text stays as it is."""
+    codes, distinct = pd.factorize(values.array)
+    texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v).strip() for v in distinct.tolist()]
+    return np.array([*texts, ""], dtype=object)[codes]
 
 
 def row_hashes(table: Any) -> np.ndarray:

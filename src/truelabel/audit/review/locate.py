@@ -64,7 +64,8 @@ def _by_id(wanted: np.ndarray, ids: pd.Index) -> np.ndarray:
     return rows
 
 
-def _row_numbers(texts: np.ndarray) -> np.ndarray:
+def _row_numbers(cells: np.ndarray) -> np.ndarray:
+    texts = [cell.removesuffix(".0") for cell in cells]
     if unread := [text for text in texts if text and not (text.isdecimal() and len(text) < 18)]:
         raise ValueError(
             f"The column `row` of the checked rows holds {unread[0]!r}, which is no row number. Rows are counted "

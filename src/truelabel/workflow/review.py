@@ -1,0 +1,177 @@
+"""The answers that a run folder has gathered, matched to today's data."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truelabel.audit.result import Audit
+from truelabel.audit.review.answers import NO_ANSWER, NOT_FOUND, class_numbers
+from truelabel.audit.review.identity import Identity
+from truelabel.audit.review.lines import COLUMNS, as_lines, read_lines
+from truelabel.audit.review.locate import GONE, locate
+from truelabel.files.header import name_key
+from truelabel.files.table import counted
+from truelabel.workflow.dataset import Dataset, load_dataset
+from truelabel.workflow.folder import CHECKED, digest, read_summary
+
+
+@dataclass
+class Review:
+    """A data set, the folder of its earlier run if there is one, and the answers so far.
+
+    Attributes
+    ----------
+    lines : DataFrame
+        What ``checked.csv`` is to hold, the oldest answer first. ``row`` is empty where none matches today.
+    classes : ndarray
+        The labels that an answer may name.
+    earlier : dict
+        The summary of the earlier run, or empty.
+    stored : str or None
+        The digest of ``checked.csv`` when it was read.
+    """
+
+    folder: Path
+    dataset: Dataset
+    classes: np.ndarray
+    earlier: dict[str, Any]
+    stored: str | None = None
+    lines: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS, dtype=object))
+    notices: list[str] = field(default_factory=list)
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """The features, indexed by any ids."""
+        ids = self.dataset.ids
+        return self.dataset.features if ids is None else self.dataset.features.set_axis(pd.Index(ids))
+
+    @cached_property
+    def identity(self) -> Identity:
+        """What tells today's rows apart."""
+        return self._identify(self.features)
+
+    @cached_property
+    def earlier_identity(self) -> Identity:
+        """The same by the columns of the earlier run, from which the fingerprints that it handed out are made."""
+        now, then = self.dataset.reading, self.earlier.get("reading")
+        if (
+            not (now and then)
+            or (reading := now | {key: then[key] for key in ("only", "for_training")}) == now
+        ):
+            return self.identity
+        try:
+            return self._identify(load_dataset(self.dataset.path, many_classes=True, **reading).features)
+        except ValueError:  # those columns are gone, or no longer readable
+            return self.identity
+
+    def _identify(self, features: pd.DataFrame) -> Identity:
+        return Identity.of(len(features), features if features.shape[1] else None, self.features.index)
+
+    @cached_property
+    def given(self) -> np.ndarray:
+        """Each row's position in `classes`, or -1."""
+        return pd.Index(self.classes).get_indexer(self.dataset.labels)
+
+    @property
+    def checked(self) -> pd.DataFrame | None:
+        """The answers as the library takes them, or None if none matches a row."""
+        return self.lines if (self.lines["row"] != "").any() else None
+
+    def rows_kept_their_numbers(self) -> bool:
+        """Tell whether the rows of the earlier run are where they were, as far as their values show."""
+        then = self.earlier.get("row_order")
+        return then is None or then == row_order(self.earlier_identity, then["rows"])
+
+    def find(self, lines: pd.DataFrame) -> np.ndarray:
+        """Return the row that each line means, or a negative number."""
+        texts = as_lines(lines)
+        rows = locate(texts, self.identity, self.classes, self.given)
+        if (rows < 0).any() and self.earlier_identity is not self.identity:
+            again = locate(texts, self.earlier_identity, self.classes, self.given)
+            rows = np.where((again >= 0) | (rows == GONE), again, rows)
+        return rows
+
+    def describe(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the columns that name some rows today."""
+        names = {"row": rows.astype(str), "given": np.append(self.classes, "")[self.given[rows]]}
+        if self.identity.ids is not None and self.identity.ids_last:
+            names["id"] = self.identity.id_texts[rows].to_numpy()
+        if self.identity.values is not None:
+            names["fingerprint"] = self.identity.fingerprints(rows)
+        return names
+
+    def add(self, lines: pd.DataFrame) -> np.ndarray:
+        """Add answered lines, and return their rows."""
+        rows, lines = self.find(lines), lines.astype(object)
+        found = rows >= 0
+        labels = class_numbers(as_lines(lines)["label"], self.classes, rows)
+        lines["row"] = ""
+        for name, values in (self.describe(rows[found]) | {"label": self.classes[labels[found]]}).items():
+            lines.loc[found, name] = values
+        named = (lines[["row", "id", "fingerprint"]] != "").any(axis="columns")
+        lines = pd.concat([self.lines, lines[named]], ignore_index=True).fillna("")
+        self.lines = lines.drop_duplicates(["row", "id", "fingerprint", "draw"], keep="last")
+        return rows
+
+    def applied_to(self, audit: Audit) -> Audit:
+        """Return an audit of this data set that knows its rows, and has taken the answers."""
+        audit = audit._changed(identity=self.identity, data=self.features)
+        return audit if self.checked is None else audit.with_checked(self.checked)
+
+
+def load_review(
+    folder: Path, dataset: Dataset, files: Sequence[str | Path] | str | Path = (), classes: Sequence[str] = ()
+) -> Review:
+    """Return the answers in the folder's ``checked.csv``, then those in `files`. Later ones win.
+
+    An answer may name any label of the data, or any of `classes`.
+    """
+    names = np.array(sorted({*dataset.labels.dropna().unique(), *classes}), dtype=object)
+    review = Review(folder, dataset, names, read_summary(folder))
+    files = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
+    if (kept := folder / CHECKED).exists():
+        label = review.earlier.get("label")
+        if label and name_key(label) != name_key(str(dataset.labels.name)):
+            raise ValueError(f"{kept} holds answers about the column {label!r}. Choose another --out.")
+        review.stored = digest(kept)
+        _add_file(review, kept, required=False)
+    for file in files:
+        _add_file(review, file, required=True)
+    return review
+
+
+def _add_file(review: Review, path: Path, *, required: bool) -> None:
+    ids = review.dataset.ids
+    lines = read_lines(path, None if ids is None else str(ids.name), keep_others=not required)
+    lines = lines[lines["label"] != ""]
+    try:
+        if lines.empty and required:
+            raise ValueError(NO_ANSWER)
+        bare = (lines["fingerprint"] == "") & ((lines["id"] == "") | (review.identity.ids is None))
+        if (bare & (lines["row"] != "")).any() and not review.rows_kept_their_numbers():
+            raise ValueError(
+                f"Its rows are named by number alone, but the rows of {review.dataset.path.name} have moved or "
+                f"changed since the run in {review.folder}. Use it with the data of that run first; the answers "
+                "then follow their rows. If the numbers are today's, fit without --checked first."
+            )
+        rows = review.add(lines)
+        if required and not (rows >= 0).any():
+            raise ValueError(NOT_FOUND.format(len(rows)))
+    except ValueError as error:
+        raise ValueError(f"In {path}: {error}") from None
+    if len(rows):
+        review.notices.append(
+            f"{path.name}: {(rows >= 0).sum():,} of {counted(len(rows), 'answer')} matched a row."
+        )
+
+
+def row_order(identity: Identity, rows: int) -> dict[str, Any]:
+    """Return what shows later whether the first `rows` rows are still the same, in the same order."""
+    hashes = b"" if identity.values is None else identity.hashes[:rows].tobytes()
+    return {"rows": min(rows, identity.n_rows), "sha256": hashlib.sha256(hashes).hexdigest()}
