@@ -14,6 +14,11 @@ _HOMES = {
     "NeuralClassifier": "truelabel.nn",
     "RobustClassifier": "truelabel.models.robust",
 }
+__all__ = sorted(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:
