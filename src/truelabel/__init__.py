@@ -14,7 +14,7 @@ _HOMES = {
     "NeuralClassifier": "truelabel.nn",
     "RobustClassifier": "truelabel.models.robust",
 }
-__all__ = sorted(_HOMES)
+__all__ = [name for name, home in _HOMES.items() if home != "truelabel.nn"]  # that one needs an extra
 
 
 def __dir__() -> list[str]:

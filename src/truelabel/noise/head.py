@@ -142,8 +142,9 @@ def fit_head(
     for done in range(rounds):
         destinations = pool_destinations(objective.flip_counts() if done else counts, trusted)
         # Past this rate another label would be likelier than the true one, and the classes could swap names.
-        ceiling = 0.98 * destinations.any(axis=1) / (1 + destinations.max(axis=1))
-        ceiling[list(trusted)] = 0.95 * destinations.any(axis=1)[list(trusted)]
+        ceiling = 0.98 / (1 + destinations.max(axis=1))
+        ceiling[list(trusted)] = 0.95
+        ceiling[destinations.sum(axis=1) == 0] = 0  # every other label is trusted
         head = replace(head, destinations=destinations, rates=np.minimum(head.rates, 0.95 * ceiling))
         head, objective = refit(head, ceiling)
 
