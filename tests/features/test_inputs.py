@@ -116,11 +116,12 @@ def test_a_wide_sparse_matrix(layout):
     assert f1_score(given != y, called_wrong(RobustClassifier().fit(X, given).audit_)) > 0.95
 
 
-def test_a_category_with_hundreds_of_values():
+def test_a_category_with_hundreds_of_values_crossed_with_a_number():
     rng = np.random.default_rng(0)
     product = rng.integers(400, size=6000)
     X = pd.DataFrame({"product": [f"p{i}" for i in product], "price": rng.normal(size=6000)})
-    assert RobustClassifier().fit(X, flip(product % 3, 0.15)).score(X, product % 3) > 0.98
+    y = (product + (X["price"] > 0)).to_numpy() % 3
+    assert RobustClassifier().fit(X, flip(y, 0.1)).score(X, y) > 0.85
 
 
 def test_identifiers_and_copies_of_the_label_are_left_out_and_named(fitted):

@@ -9,7 +9,7 @@ import numpy as np
 
 from truelabel.features.columns import Values
 from truelabel.features.ready_embedding import as_embedding, is_embedding
-from truelabel.features.table import Features, TableEncoder
+from truelabel.features.table import MAX_TREE_LEVELS, Features, TableEncoder
 from truelabel.models.cluster_view import ClusterView
 from truelabel.models.consistent_noise import lean_on_clusters
 from truelabel.models.kernel_view import KernelView
@@ -64,7 +64,7 @@ class Ensemble:
                 scores, examples.y, examples.weight, transition=transition, trusted=trusted, rounds=1
             )
             if with_trees:
-                fitted += _fit_trees(features, examples, rough, scores)
+                fitted += _fit_trees(_for_trees(features, fitted), examples, rough, scores)
             if with_clusters:
                 fitted += ClusterView.fit(features, examples, rough.posterior(scores, examples.y))
         return replace(empty, views=[view for view, _ in fitted]), [scores for _, scores in fitted]
@@ -90,11 +90,23 @@ class Ensemble:
     def scores(self, values: Values, tickets: np.ndarray | None = None) -> list[np.ndarray]:
         """Score each row by the models of its ticket's folds or, without tickets, by the mean of all."""
         features = self.features(values)
-        return [view.scores(features, tickets) for view in self.views]
+        scored: list[tuple[View, np.ndarray]] = []
+        for view in self.views:
+            seen = _for_trees(features, scored) if isinstance(view, TreeView) else features
+            scored.append((view, view.scores(seen, tickets)))
+        return [scores for _, scores in scored]
 
     def for_prediction(self) -> "Ensemble":
         """Return the ensemble without what only out-of-sample scoring needs."""
         return replace(self, views=[v.averaged() if isinstance(v, LinearView) else v for v in self.views])
+
+
+def _for_trees(features: Features, scored: list[tuple[View, np.ndarray]]) -> Features:
+    """Add the sparse view's scores to the columns, so that trees can cross rare categories with the rest."""
+    if features.sparse is None or features.sparse.shape[1] <= MAX_TREE_LEVELS:
+        return features  # the trees see it all already
+    wide = [scores for view, scores in scored if isinstance(view, LinearView) and view.block == "sparse"]
+    return replace(features, columns=np.hstack([*wide, features.columns], dtype="f4"))
 
 
 def _fit_trees(
