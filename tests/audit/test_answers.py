@@ -27,7 +27,7 @@ def fingerprints(table):
 def test_a_checked_label_is_taken_as_true(case):
     *_, given, audit = case
     suspect, sure = audit.ranking[[0, -1]]
-    other = NAMES[NAMES != given[sure]][0]
+    other = NAMES[given[sure] != NAMES][0]
     found = audit.with_checked({"row": [suspect, sure], "label": [given[suspect], other]})
     assert found.rows.loc[suspect].tolist() == [given[suspect], given[suspect], 0, "ok"]
     assert found.rows.loc[sure].tolist() == [given[sure], other, 1, "wrong"]

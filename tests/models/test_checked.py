@@ -36,7 +36,7 @@ def test_a_hundred_answers_uncover_a_consistent_mistake(case):
 
 @pytest.mark.parametrize("columns", [slice(None), ["row", "label"]])
 def test_checked_rows_do_more_than_correct_their_own_labels(case, columns, tmp_path):
-    X, truth, given, _, sample = case
+    X, _, given, _, sample = case
     X_test, y_test, _ = blobs(1000, seed=1)
     corrected = given.copy()
     corrected[sample["row"]] = sample["label"]

@@ -118,9 +118,10 @@ def test_a_parquet_file_keeps_its_types(case, kind, tmp_path):
 
 def test_a_json_lines_file_keeps_its_numbers_as_written(case, tmp_path):
     codes = {name: code for code, name in enumerate(NAMES)}
+    labels = [f'"plan" : {codes[name]},' if name in codes else "" for name in case[0]["plan"]]
     lines = [
-        f'{{"note": {{"plan": "}}"}},"x":{row.x:.4f}, {"" if i == 20 else f"{chr(34)}plan{chr(34)} : {codes[row.plan]},"}"y":{row.y}}}'
-        for i, row in case[0].iterrows()
+        f'{{"note": {{"plan": "}}"}},"x":{x:.4f}, {label}"y":{y}}}'
+        for x, label, y in zip(case[0]["x"], labels, case[0]["y"], strict=True)
     ]
     (path := tmp_path / "data.jsonl").write_text("\n".join(lines) + "\n")
     truth = pd.Series(case[1]).map(codes).to_numpy()

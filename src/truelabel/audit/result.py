@@ -135,8 +135,8 @@ class Audit:
         True
         """
         _check_count(n)
-        random = check_random_state(random_state)
-        rows, frozen = draw_rows(self._beliefs, self.classes, self._checked, n, random)
+        seed = int(check_random_state(random_state).randint(2**31))
+        rows, frozen = draw_rows(self._beliefs, self.classes, self._checked, n, seed)
         shown = {"given": self.classes[self._given[rows]]}
         return hand_out(rows, self._identity, shown, self.data, frozen).set_axis(
             self._index[rows].rename(None)

@@ -79,11 +79,15 @@ def apply(
     if wrong not in ("keep", "relabel", "drop"):
         raise ValueError(f"wrong must be 'keep', 'relabel' or 'drop', not {wrong!r}.")
     summary = _read_run(run)
+    if summary["reading"] is None and not data.is_dir():
+        raise ValueError(
+            f"The run in {run} was not made from a file that apply can copy. Use its labels.csv."
+        )
     check_output_file(out, [data, *files], "a copy that apply wrote", _is_a_copy, [summary["label"]])
     check_format(data, out)
 
     progress(f"Reading {data.name}")
-    dataset, table = _read_data(data, summary["reading"], out)
+    dataset, table = _read_data(data, summary["reading"] or {"label": None}, out)
     review = load_review(run, dataset, files, summary["classes"])
     by_model = wrong != "keep" or fill_blank
     if review.checked is None and not by_model:
@@ -129,10 +133,6 @@ def _read_run(run: Path) -> dict[str, Any]:
         settle(run)
     if not (summary := read_summary(run)):
         raise FileNotFoundError(f"{run} holds no run. Name the folder that `truelabel fit` wrote.")
-    if summary["reading"] is None:
-        raise ValueError(
-            f"The run in {run} was not made from a file that apply can copy. Use its labels.csv."
-        )
     return summary
 
 

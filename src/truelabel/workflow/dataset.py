@@ -110,7 +110,7 @@ def load_dataset(
         notices.append(f"Left out {listed(old)}: the labels from before they were corrected.")
         others = [name for name in others if name not in old]
     images = [image] if image else find_image_columns(table, [name for name in others if name not in texts])
-    if nested := [name for name in others if not table.is_plain(name) and name != image]:
+    if nested := [name for name in others if not table.is_plain(name) and name not in images]:
         notices.append(f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used.")
     kinds = {name: "text" if name in texts else None for name in others if name not in (*nested, *images)}
     columns = read_columns(table, kinds, Conventions(day_first=day_first), dates=for_training)

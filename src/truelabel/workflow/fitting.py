@@ -123,7 +123,7 @@ def _trusted(names: Sequence[str], classes: np.ndarray) -> list[str]:
     found = find_classes(np.array(names, dtype=object), classes)
     if (found < 0).any():
         raise ValueError(
-            f"--trust names {names[found.argmin()]!r}, which is none of the labels {listed(classes.tolist())}."
+            f"--trust names {names[int(found.argmin())]!r}, which is none of the labels {listed(classes.tolist())}."
         )
     return classes[found].tolist()
 

@@ -1,5 +1,6 @@
-"""Images of one size, with any labels: from a folder, from arrays, or from Parquet with image bytes."""
+"""Images of one size, with any labels: from a folder, from arrays, or from a table of paths or bytes."""
 
+import io
 import math
 import zipfile
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from truelabel.files.images import Size, Source
 from truelabel.files.reading import PARQUET, read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.dataset import read_ids
-from truelabel.workflow.media import byte_columns, read_bytes, read_folder
+from truelabel.workflow.media import IMAGE, byte_columns, read_folder, read_image_column
 
 DEFAULT_SIDE = 64  # Larger images are scaled down to about this many pixels squared.
 MAX_HELD_BYTES = 4 << 30  # More pixels than this are decoded batch by batch.
@@ -34,6 +35,12 @@ class Images:
     ids: pd.Series | None = None
     groups: pd.Series | None = None
     unreadable: list[int] = field(default_factory=list)
+    sources: Sequence[Source] | None = None  # The files, or their bytes.
+
+    def shown(self) -> pd.DataFrame:
+        """Return the images as the report takes them: a column of paths or bytes."""
+        sources = [_bitmap(image) for image in self.pixels] if self.sources is None else self.sources
+        return pd.DataFrame({IMAGE: pd.Series(sources, dtype=object)})
 
     def notices(self) -> list[str]:
         """Return what the user should know about how the images were read."""
@@ -89,9 +96,16 @@ def load_images(
     labels, groups = (None if name is None else table.text(table.find(name)) for name in (label, group))
     found = Images(path, None, labels, None if id is None else read_ids(table, table.find(id)), groups)
     if stack is None:
-        return _decoded(found, _image_bytes(table, image), size)
+        sources, paths = read_image_column(table, _image_column(table, image))
+        found.ids = paths if id is None else found.ids
+        return _decoded(found, sources.tolist(), size)
     found.pixels = _resized(stack, size or _scaled(stack.shape[1:3]))
     return found
+
+
+def _bitmap(image: np.ndarray) -> bytes:
+    Image.fromarray(image).save(file := io.BytesIO(), "BMP")  # The quickest format to write.
+    return file.getvalue()
 
 
 def _scaled(size: Sequence[int]) -> Size:
@@ -100,6 +114,7 @@ def _scaled(size: Sequence[int]) -> Size:
 
 
 def _decoded(found: Images, sources: Sequence[Source], size: Size | None) -> Images:
+    found.sources = sources
     size = size or _scaled(files.usual_size(sources) or (DEFAULT_SIDE, DEFAULT_SIDE))
     if len(sources) * math.prod(size) * 3 <= MAX_HELD_BYTES:
         found.pixels, found.unreadable = files.decode_all(sources, size)
@@ -118,15 +133,13 @@ def _decoded(found: Images, sources: Sequence[Source], size: Size | None) -> Ima
     return found
 
 
-def _image_bytes(table: Table, image: str | None) -> Sequence[Source]:
+def _image_column(table: Table, image: str | None) -> str:
     choices = byte_columns(table.cells.schema)
-    name = table.find(image) if image is not None else choices[0] if len(choices) == 1 else None
-    if name is None or name not in choices:
-        advice = (
-            f"Name one of {listed(choices)} with --image." if choices else "Use a Parquet file that has one."
+    if image is None and len(choices) != 1:
+        raise ValueError(
+            f"Name the column of images with --image. {table.path.name} has {listed(table.names)}."
         )
-        raise ValueError(f"It is not clear which column of {table.path.name} holds image bytes. {advice}")
-    return read_bytes(table, name)
+    return choices[0] if image is None else table.find(image)
 
 
 def _read_arrays(path: Path, image: str | None) -> tuple[Table, np.ndarray]:

@@ -4,12 +4,13 @@ import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from truelabel.features.encoders.embedding import watched
-from truelabel.features.media import holds_images, is_file
+from truelabel.features.media import SAMPLE, holds_images, is_file, sample_of
 from truelabel.files.images import list_images
 from truelabel.files.table import Table
 from truelabel.workflow.progress import Progress
@@ -56,10 +57,19 @@ def read_bytes(table: Table, name: str) -> list[bytes | None]:
 
 
 def find_image_columns(table: Table, names: list[str]) -> list[str]:
-    """Return those of `names` that hold the paths of images that exist."""
-    texts = {name: table.text(name) for name in names if "string" in str(table.cells[name].type)}
+    """Return those of `names` that hold the paths of images that exist, or the only one if it holds bytes."""
+    if len(names) == 1 and names[0] in byte_columns(table.cells.schema):
+        return names
+    sample = table.cells.select(names).take(np.arange(0, len(table), len(table) // SAMPLE + 1))
     homes = (table.path.parent, Path())
-    return [name for name, text in texts.items() if any(holds_images(text, folder=home) for home in homes)]
+
+    def holds_paths(column: pa.ChunkedArray) -> bool:
+        if "string" not in str(column.type) or column.type.num_fields:
+            return False
+        values = sample_of(column.to_pandas())
+        return any(holds_images(values, folder=home) for home in homes)
+
+    return [name for name in names if holds_paths(sample[name])]
 
 
 def read_image_column(table: Table, name: str) -> tuple[pd.Series, pd.Series | None]:

@@ -116,7 +116,9 @@ class Review:
             lines.loc[found, name] = values
         named = (lines[["row", "id", "fingerprint"]] != "").any(axis="columns")
         lines = pd.concat([self.lines, lines[named]], ignore_index=True).fillna("")
-        self.lines = lines.drop_duplicates(["row", "id", "fingerprint", "draw"], keep="last")
+        # A later answer replaces an earlier one, but lines without a row may be of different copies of one.
+        marked = lines.assign(label=lines["label"].where(lines["row"] == "", ""))
+        self.lines = lines[~marked.duplicated(["row", "id", "fingerprint", "frozen", "label"], keep="last")]
         return rows
 
     def applied_to(self, audit: Audit) -> Audit:

@@ -88,9 +88,8 @@ def write_run(
     skipped = list(getattr(model, "skipped_", []))  # rows whose image cannot be read
     lists = make_lists(review, audit, facts["seed"] or 0)
     names = {stem: free_name(review, stem) for stem in lists}
-    summary = (
-        _summary(review, audit, skipped) | {"lists": names, "to_check": len(lists["sample"])} | dict(facts)
-    )
+    summary = _summary(review, audit, skipped)
+    summary.update(facts, lists=names, to_check=len(lists["sample"]))
     tables = {
         LABELS: _labels(audit, dataset.ids).drop(skipped),
         NOISE_MATRIX: _noise_matrix(audit),
@@ -104,7 +103,9 @@ def write_run(
         title=summary["data"] + ("" if dataset.path.is_dir() else f", column “{dataset.labels.name}”"),
         ids=dataset.ids,
         notices=summary["notices"],
-        handout=Handout(lists["sample"], summary["label"], how_to_use_answers(summary, folder), names),
+        handout=Handout(
+            lists["sample"], summary["label"], how_to_use_answers(summary, Path(folder.name)), names
+        ),
     )
 
     with replacing_files(folder) as draft:
@@ -127,9 +128,9 @@ def write_run(
 def how_to_use_answers(summary: Mapping[str, Any], folder: Path) -> str:
     """Say which command takes in a file of answers."""
     if summary["command"] != "demo":
-        return f"Then run the same {summary['command']} command again with --checked FILE."
-    data = Path(folder.name, summary["data"])
-    return f"Then run: truelabel fit {data} --label {summary['label']} --out {folder.name} --checked FILE"
+        return f"Then run the same {summary['command']} command again with `--checked FILE`."
+    data = folder / summary["data"]
+    return f"Then run `truelabel fit {data} --label {summary['label']} --out {folder} --checked FILE`."
 
 
 def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, Any]:

@@ -103,8 +103,10 @@ def _images(
         names: dict[str, Any] = {} if test.is_dir() else {"label": label, "image": image}
         tested = load_images(test, size=found.pixels.shape[1:3], **names)
         held, notices = (tested.pixels, tidy_labels(tested.labels, spellings)[0]), notices + tested.notices()
-    shown = pd.DataFrame(index=labels.index)
-    return Dataset(path, labels, shown, found.ids, found.groups, Conventions(), notices), found.pixels, held
+    dataset = Dataset(path, labels, found.shown(), found.ids, found.groups, Conventions(), notices)
+    if path.is_dir():  # So that `apply` can read the folder again.
+        dataset.reading = load_dataset(path, None, spellings=spellings, many_classes=True).reading
+    return dataset, found.pixels, held
 
 
 def _test_table(path: Path, dataset: Dataset, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.Series]:

@@ -87,9 +87,15 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.filters.update(percent=wording.percent, thousands="{:,}".format)
+    templates.filters.update(percent=wording.percent, thousands="{:,}".format, with_code=_with_code)
     templates.globals.update(static=_static, wording=wording, version=truelabel.__version__)
     return templates
+
+
+def _with_code(text: str) -> Markup:
+    """Set what stands between backticks as code."""
+    pieces = enumerate(text.split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(piece) if i % 2 else piece for i, piece in pieces)
 
 
 def _static(name: str) -> Markup:

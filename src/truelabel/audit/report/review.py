@@ -40,7 +40,7 @@ class Handout:
 
     sample: pd.DataFrame
     label: str | None = None
-    next_step: str = "Then pass the file to audit.with_checked(), or to fit() as checked=."
+    next_step: str = "Then pass the file to `audit.with_checked()`, or to `fit()` as `checked=`."
     files: dict[str, str] | None = None
 
 

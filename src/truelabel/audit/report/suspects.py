@@ -10,7 +10,7 @@ import pandas as pd
 
 from truelabel.audit.report.pictures import SIDE, is_pictured, thumbnails
 from truelabel.audit.report.summary import queued
-from truelabel.features.media import is_text
+from truelabel.features.media import is_text, sample_of
 
 if TYPE_CHECKING:
     from truelabel.audit.result import Audit
@@ -107,7 +107,7 @@ def subject_columns(data: pd.DataFrame) -> list[int]:
     """Return the positions of the columns of images, and then of those of running text."""
     columns = [(i, column) for i, (_, column) in enumerate(data.items()) if column.dtype.kind in "OU"]
     images = [i for i, column in columns if is_pictured(column)]
-    return images + [i for i, column in columns if is_text(column, alone=data.shape[1] == 1)]
+    return images + [i for i, column in columns if is_text(sample_of(column), alone=data.shape[1] == 1)]
 
 
 def data_column(name: str, values: pd.Series, characters: int = MAX_CHARACTERS, side: int = SIDE) -> Column:

@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
+from truelabel.audit.review.lists import SAMPLE_SIZE
 from truelabel.files.table import counted
 
 if TYPE_CHECKING:
@@ -41,8 +42,8 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
-def finding(noise_rate: float, to_review: int) -> str:
-    """State the result in one sentence.
+def finding(noise_rate: float, to_review: int, *, unsettled: bool = False) -> str:
+    """State the result in one sentence. It is `unsettled` where the queue is far longer than the rate implies.
 
     >>> finding(0.082, 1500)
     'An estimated 8.2% of the labels are wrong, and 1,500 rows are worth a review.'
@@ -51,6 +52,8 @@ def finding(noise_rate: float, to_review: int) -> str:
         rate = "Fewer than 0.1% of the labels look wrong"
     else:
         rate = f"An estimated {percent(noise_rate)} of the labels are wrong"
+    if unsettled:
+        return f"{rate}, but {to_review:,} rows are in doubt. A short check will tell."
     if to_review == 0:
         return f"{rate}. No single row stands out, which does not show that all are right."
     return f"{rate}, and {to_review:,} {'row is' if to_review == 1 else 'rows are'} worth a review."
@@ -70,7 +73,10 @@ def span(interval: tuple[float, float]) -> str:
 def headline(audit: "Audit", to_review: int) -> str:
     """State the result, by a fair sample if one was checked."""
     if (interval := audit.noise_rate_interval) is None:
-        return finding(audit.noise_rate, to_review) if audit.informative else CANNOT_JUDGE
+        unsettled = to_review > max(SAMPLE_SIZE, 3 * audit.noise_rate * len(audit.checked))
+        return (
+            finding(audit.noise_rate, to_review, unsettled=unsettled) if audit.informative else CANNOT_JUDGE
+        )
     if (
         audit.checked.sum() >= len(audit.checked) - audit.verdicts["unlabelled"]
         and interval[0] == interval[1]

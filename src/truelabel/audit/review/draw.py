@@ -5,10 +5,9 @@ estimates, whatever is fitted later, and the token shows a reviewer nothing of t
 """
 
 import base64
-import binascii
 import struct
 import zlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,16 +41,16 @@ class Frozen(NamedTuple):
     mean_p_right: float
 
     def token(self, draw: str) -> str:
-        """Return this as letters and digits, with a checksum that ties it to its draw."""
+        """Return this as one word, with a checksum that ties it to its draw."""
         packed = _LAYOUT.pack(*self)
-        return "z" + base64.b32encode(packed + _checksum(packed, draw)).decode().rstrip("=").lower()
+        return "z" + base64.urlsafe_b64encode(packed + _checksum(packed, draw)).decode().rstrip("=")
 
     @classmethod
     def read(cls, token: str, draw: str) -> "Frozen | None":
         """Undo `token`, or return None for one that was changed."""
         try:
-            found = base64.b32decode(token[1:] + "=" * (-(len(token) - 1) % 8), casefold=True)
-        except (binascii.Error, ValueError):
+            found = base64.urlsafe_b64decode(token[1:] + "==")
+        except ValueError:
             return None
         packed = found[:-4]
         intact = len(packed) == _LAYOUT.size and found[-4:] == _checksum(packed, draw)
@@ -68,7 +67,7 @@ def label_marks(classes: np.ndarray) -> np.ndarray:
 
 
 def draw_rows(
-    beliefs: Beliefs, classes: np.ndarray, checked: np.ndarray, size: int, random: Any
+    beliefs: Beliefs, classes: np.ndarray, checked: np.ndarray, size: int, seed: int
 ) -> tuple[np.ndarray, list[Frozen]]:
     """Return the positions of up to `size` labelled rows that are not `checked`, in random order."""
     weight = beliefs.weight / beliefs.weight.sum()
@@ -78,10 +77,11 @@ def draw_rows(
     if not (size := min(size, len(order))):
         return order, []
 
+    random = np.random.default_rng([seed, int(checked.sum())])  # a later round is independent of this one
     doubt = p_wrong + DISAGREEMENT * (1 - p_wrong) * (1 - beliefs.p_given)
     starts = _cut((weight * np.sqrt(doubt * (1 - doubt) + VARIANCE_FLOOR))[order], size)
     shares, reach = np.add.reduceat(weight[order], starts), np.cumsum(weight[order])
-    spots = np.searchsorted(reach, np.cumsum(shares) - shares * random.random_sample(size))
+    spots = np.searchsorted(reach, np.cumsum(shares) - shares * random.random(size))
     rows = order[np.clip(spots, starts, np.append(starts[1:], len(order)) - 1)]
 
     marks = label_marks(classes)

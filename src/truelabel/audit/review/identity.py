@@ -52,8 +52,12 @@ class Identity:
         """Return the fingerprint of some rows as text, which no spreadsheet takes for a number."""
         if self.values is None:
             return np.full(len(rows), None)
-        values = self.values.iloc[rows] if isinstance(self.values, pd.DataFrame) else self.values[rows]
-        return np.array([f"f{key:016x}" for key in row_hashes(values).tolist()], dtype=object)
+        keys = (
+            self.hashes[rows]
+            if "hashes" in vars(self)
+            else row_hashes(getattr(self.values, "iloc", self.values)[rows])
+        )
+        return np.array([f"f{key:016x}" for key in keys.tolist()], dtype=object)
 
     @cached_property
     def hashes(self) -> np.ndarray:

@@ -7,9 +7,6 @@ import numpy as np
 import pandas as pd
 
 from truelabel.audit.review.identity import spell
-from truelabel.files.reading import read_table
-from truelabel.files.table import listed
-from truelabel.files.writing import unprotect
 
 NAMING = ("row", "id", "fingerprint")
 COLUMNS = ("row", "id", "given", "label", "fingerprint", "draw", "probability", "frozen")
@@ -23,7 +20,7 @@ def as_lines(checked: Any) -> dict[str, np.ndarray]:
     frame = pd.DataFrame(frame) if isinstance(frame, dict) else frame
     names = list(getattr(frame, "columns", ()))
     if names.count("label") != 1 or not set(NAMING) & set(names):
-        has = f"has {listed(names)}" if names else f"is a {type(checked).__name__}"
+        has = f"has the columns {names[:12]}" if names else f"is a {type(checked).__name__}"
         raise ValueError(f"{_NEEDED}, but this {has}. Fill in what audit.sample_to_check() returns.")
     blank = np.full(len(frame), "", dtype=object)
     return {name: spell(frame[name]) if name in names else blank for name in COLUMNS if name != "probability"}
@@ -33,6 +30,11 @@ def read_lines(
     path: str | PathLike, id_name: str | None = None, *, keep_others: bool = False
 ) -> pd.DataFrame:
     """Return the `COLUMNS` of a file as text. The data's own name for its ids, `id_name`, will do for ``id``."""
+    # Imported here, so that the networks run on a host without the file readers.
+    from truelabel.files.reading import read_table
+    from truelabel.files.table import listed
+    from truelabel.files.writing import unprotect
+
     table = read_table(str(path), [*COLUMNS, *filter(None, [id_name])])
     found = dict(zip(COLUMNS, table.match(COLUMNS), strict=True))
     if id_name and not found["id"] and not found["fingerprint"]:

@@ -20,7 +20,7 @@ def rewrite_workbook(table: Table, edit: Edit, out: Path) -> list[str]:
         book = openpyxl.load_workbook(table.path, data_only=True)
     name, header, first_column = table.layout
     sheet, label, last = book[name], first_column + edit.column, first_column + len(table.names)
-    lines = (header + 1 + np.flatnonzero(table.filled)).tolist()
+    lines = (header + 1 + np.flatnonzero(np.asarray(table.filled))).tolist()
 
     def put(line: int, column: int, value: Any, kind: str = "s", number_format: str | None = None) -> None:
         cell = sheet.cell(line, column)
