@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -126,7 +127,8 @@ def test_another_encoder_shares_nothing_in_the_cache(folder):
 def test_writers_that_overlap_lose_nothing():
     def write(start):
         for key in range(start, start + 30):
-            Cache("shared").add({bytes([key]): np.full(4, key)})
+            with closing(Cache("shared")) as cache:
+                cache.add({bytes([key]): np.full(4, key)})
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, [0, 10, 20, 30]))

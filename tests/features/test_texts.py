@@ -155,10 +155,10 @@ def test_without_the_extra_texts_work_and_the_rest_says_what_to_install(monkeypa
 @pytest.mark.slow
 def test_a_text_run_imports_neither_lightgbm_nor_torch():
     code = """
-import sys, pandas, truelabel
+import sys, truelabel
 from tests.planted import tickets
 texts, _, given = tickets()
-truelabel.RobustClassifier(encoder=None).fit(pandas.DataFrame({"text": texts, "size": list(map(len, texts))}), given)
+truelabel.RobustClassifier(encoder=None).fit(texts, given)
 assert not {"lightgbm", "torch"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

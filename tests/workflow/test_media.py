@@ -147,4 +147,4 @@ def test_encoding_tells_the_time_left(photos, tiny_encoders, tmp_path, monkeypat
     monkeypatch.setattr("truelabel.workflow.media.SECONDS_BETWEEN_NEWS", 0)
     steps = []
     workflow.fit(photos, encoder=tiny_encoders.image, out=tmp_path / "run", progress=steps.append)
-    assert any(re.fullmatch(r"Encoding images: 8 of 61, about \d+ \w+ left", step) for step in steps)
+    assert any(re.fullmatch(r"Encoding images: \d+ of 61, about \d+ \w+ left", step) for step in steps)

@@ -15,6 +15,8 @@ def as_table(X: Any) -> Table:
     """Return X as a table, without copying where it is one already. Texts or paths become one nameless column."""
     if hasattr(X, "to_pandas"):  # polars or Arrow
         X = X.to_pandas()
+    if isinstance(X, str | PathLike):
+        raise ValueError(f"X must have a row for each label, so pass a list: [{str(X)[:40]!r}, ...].")
     if _is_one_column(X):
         X = X.to_frame(0) if isinstance(X, pd.Series) else pd.DataFrame({0: pd.Series(X, dtype=object)})
     if isinstance(X, pd.DataFrame):
@@ -43,7 +45,10 @@ def _is_one_column(X: Any) -> bool:
     if not (isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OUT")):
         return False
     present = (value for value in X if not (pd.api.types.is_scalar(value) and pd.isna(value)))
-    return isinstance(next(present, None), str | bytes | PathLike)
+    blank = (
+        "" if any(value is None for value in X[:1]) else None
+    )  # what X is taken for if all of it is missing
+    return isinstance(next(present, blank), str | bytes | PathLike)
 
 
 def as_any_table(X: Any) -> Table:

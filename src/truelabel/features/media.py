@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ from truelabel.files.images import SUFFIXES, UNSUPPORTED, Source
 SAMPLE = 1000  # values that a column is recognised by
 MIN_WORDS = 2.5  # in the mean value of a text column
 MIN_VARIETY = 0.3  # distinct values for each value; a category has fewer, however long its names
+MIN_TELLING = 50
+_ENDINGS = tuple(SUFFIXES | UNSUPPORTED)
 
 # A word, or two characters of a script that is written without spaces: Thai, Lao, Tibetan, Burmese, Khmer,
 # Japanese and Chinese.
@@ -43,9 +46,10 @@ class Media:
             if i in texts or i in images:
                 kinds[i] = "text" if i in texts else "image"
             elif kinds[i] == "category":
-                if self.image is None and holds_images(column, found=not alone):
+                values = sample_of(column)
+                if self.image is None and holds_images(values, found=not alone):
                     kinds[i] = "image"
-                elif self.text is None and is_text(column, alone=alone):
+                elif self.text is None and is_text(values, alone=alone):
                     kinds[i] = "text"
         return kinds
 
@@ -82,32 +86,36 @@ class Media:
         return named, []
 
 
-def is_text(column: pd.Series, *, alone: bool = False) -> bool:
-    """Tell whether a column holds running text or, if it is `alone` in its table, any varied words.
+def sample_of(column: pd.Series) -> list[Any]:
+    """Return the values that a column is recognised by: some from all along it, none of them blank."""
+    filled = column.array[:: len(column) // (20 * SAMPLE) + 1].dropna()
+    values = np.asarray(filled[:: len(filled) // SAMPLE + 1], dtype=object).tolist()
+    return [value for value in values if not isinstance(value, str) or value.strip()]
 
-    >>> is_text(pd.Series(["My card has not come", "我的卡还没有寄到"])), is_text(pd.Series(["Paid by card"] * 9))
+
+def is_text(values: list[Any], *, alone: bool = False) -> bool:
+    """Tell whether a column's sample is running text or, if it is `alone` in its table, anything varied but codes.
+
+    >>> is_text(["My card has not come", "我的卡还没有寄到"]), is_text(["Paid by card", "Paid in cash"] * 9)
     (True, False)
     """
-    values = [value for value in _sample(column) if isinstance(value, str)]
-    distinct = [value[:200] for value in set(values)]
-    if len(distinct) < 2:
+    counts = Counter([value for value in values if isinstance(value, str)])
+    # Where one stock answer fills most rows, the values that occur once show what the column is.
+    telling = len(counts) if alone else sum(count == 1 for count in counts.values())
+    if len(counts) < 2 or (len(counts) < MIN_VARIETY * counts.total() and telling <= MIN_TELLING):
         return False
-    # Where one stock answer fills most rows, the others show what the column is.
-    varied = len(distinct) >= MIN_VARIETY * len(values) or pd.Series(values).value_counts().eq(1).sum() > 50
-    if not (varied or (alone and len(distinct) > 50)):
-        return False
-    words = np.mean([len(_WORD.findall(value)) for value in distinct])
-    digits = np.mean([any(map(str.isdigit, value)) for value in distinct])
-    return bool(words >= MIN_WORDS or (alone and words >= 1 and digits < 0.5))
+    words = np.mean([len(_WORD.findall(text[:100])) for text in counts])
+    coded = np.mean([bool(re.search(r"\d", text)) for text in counts]) > 0.5
+    return bool(words >= MIN_WORDS or (alone and not coded))
 
 
-def holds_images(column: pd.Series, *, found: bool = True, folder: Path = Path()) -> bool:
-    """Tell whether a column holds paths of images which, if they must be `found`, lie below `folder`."""
-    values = _sample(column, 50)
+def holds_images(values: list[Any], *, found: bool = True, folder: Path = Path()) -> bool:
+    """Tell whether a column's sample is paths of images, some of which can be `found` from `folder` on."""
+    values = values[:: len(values) // 50 + 1]
     if values and all(isinstance(value, os.PathLike | bytes) for value in values):
         return all(isinstance(value, os.PathLike) for value in values) or not found
-    paths = [Path(value.strip().replace("\\", "/")) for value in values if isinstance(value, str)]
-    paths = [path for path in paths if path.suffix.lower() in SUFFIXES | UNSUPPORTED]
+    paths = [value.strip() for value in values if isinstance(value, str)]
+    paths = [path.replace("\\", "/") for path in paths if path.lower().endswith(_ENDINGS)]
     return len(paths) > len(values) / 2 and (not found or any(is_file(folder / path) for path in paths))
 
 
@@ -133,15 +141,10 @@ def as_sources(column: pd.Series) -> list[Source]:
     return [read(value) for value in column.tolist()]
 
 
-def _sample(column: pd.Series, size: int = SAMPLE) -> list[Any]:
-    """Return values from all along a column."""
-    filled = column.iloc[:: len(column) // (20 * SAMPLE) + 1].dropna()
-    values = filled.iloc[:: len(filled) // size + 1].tolist()
-    return [value for value in values if not isinstance(value, str) or value.strip()]
-
-
 def _positions(frame: pd.DataFrame, names: Any, argument: str) -> set[int]:
     names = [] if names is None else [names] if isinstance(names, str | int) else list(names)
+    if names and list(frame.columns) == [0]:  # a list or Series, whose name is not kept
+        return {0}
     if missing := [name for name in names if name not in frame.columns]:
         raise ValueError(
             f"{argument} names the column {missing[0]!r}, which X lacks. Its columns are {list(frame.columns[:12])}."

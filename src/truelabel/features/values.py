@@ -65,7 +65,7 @@ def as_date_parts(column: pd.Series) -> np.ndarray:
 def as_category(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's position in an array of texts. A missing value is the empty text."""
     try:
-        codes, values = pd.factorize(column.array)
+        codes, values = pd.factorize(column)
     except TypeError as error:
         raise TypeError(
             f"The column {column.name!r} holds lists or other containers, but each value in an argument must "

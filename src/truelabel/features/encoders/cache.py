@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ import numpy as np
 VARIABLE = "TRUELABEL_CACHE"
 STORED = np.dtype("<f2")
 WAIT_SECONDS = 60  # for another run to finish writing
+SECONDS_BETWEEN_WRITES = 1.0
 KEYS_A_QUERY = 900
 
 
@@ -32,6 +34,8 @@ class Cache:
 
     def __init__(self, name: str) -> None:
         self.path, self.usable = cache_folder() / "embeddings" / f"{name}.sqlite", True
+        self.waiting: dict[bytes, np.ndarray] = {}
+        self.written = time.monotonic()
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
         """Return the embeddings that are held, of those asked for."""
@@ -44,10 +48,17 @@ class Cache:
         return found
 
     def add(self, vectors: Mapping[bytes, np.ndarray]) -> None:
-        """Keep some embeddings."""
+        """Keep some embeddings: on disk within a second or so, or at `close`."""
+        self.waiting |= vectors
+        if time.monotonic() - self.written > SECONDS_BETWEEN_WRITES:
+            self.close()
+
+    def close(self) -> None:
+        """Write what is still waiting."""
+        rows = [(key, vector.astype(STORED).tobytes()) for key, vector in self.waiting.items()]
+        self.waiting, self.written = {}, time.monotonic()
         if not self.usable:
             return
-        rows = [(key, vector.astype(STORED).tobytes()) for key, vector in vectors.items()]
         with self._forgiving(), closing(self._connect()) as database, database:
             database.executemany("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", rows)
 

@@ -1,8 +1,9 @@
 """Embeddings of unit length for texts and images. Each is worked out once, and then comes from the cache."""
 
 import hashlib
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import dropwhile
@@ -40,7 +41,9 @@ def embed_texts(encoder: Encoder, texts: Sequence[str] | np.ndarray) -> np.ndarr
 
 def embed_images(encoder: Encoder, sources: Sequence[Source], keys: Sequence[bytes | None]) -> np.ndarray:
     """Return float32 of shape (n_images, width), given their `image_keys`, with zeros for the unreadable."""
-    return _embed(encoder, sources, keys)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")  # It warns of odd metadata, and decodes the image.
+        return _embed(encoder, sources, keys)
 
 
 def image_keys(sources: Sequence[Source]) -> list[bytes | None]:
@@ -75,10 +78,22 @@ def _embed(encoder: Encoder, items: Sequence[Any], keys: Sequence[bytes | None])
     if encoder.medium == "image":  # A broken file is never in the cache, and no reason to load the network.
         missing = list(dropwhile(lambda key: decode_all([wanted[key]], (2, 2))[1], missing))
     if missing:
-        tell, done = _watcher.get() or (lambda *_: None), 0
-        network = _load(encoder, hardware)
-        tell(encoder.medium, done, len(missing))
-        for positions, found in network.run([wanted[key] for key in missing]):
+        vectors |= _encode(encoder, hardware, {key: wanted[key] for key in missing}, cache)
+    width = len(next(iter(vectors.values()))) if vectors else _load(encoder, hardware).width
+    blank = np.zeros(width, STORED)
+    return np.array([blank if key is None else vectors.get(key, blank) for key in keys]).astype(np.float32)
+
+
+def _encode(
+    encoder: Encoder, hardware: Any, items: dict[bytes, Any], cache: Cache
+) -> dict[bytes, np.ndarray]:
+    """Return the embedding of each readable item, and keep them in the cache as they come."""
+    tell, network = _watcher.get() or (lambda *_: None), _load(encoder, hardware)
+    keys, done = list(items), 0
+    vectors: dict[bytes, np.ndarray] = {}
+    tell(encoder.medium, done, len(keys))
+    with closing(cache), closing(network.run(list(items.values()))) as batches:
+        for positions, found in batches:
             lengths = np.linalg.norm(found, axis=1, keepdims=True)
             if not np.isfinite(lengths).all():
                 raise ValueError(
@@ -86,17 +101,11 @@ def _embed(encoder: Encoder, items: Sequence[Any], keys: Sequence[bytes | None])
                 )
             # Rounded as the cache will round them, so that a second run gives the same result.
             unit = (found / np.maximum(lengths, 1e-30)).astype(STORED)
-            new = {
-                missing[position]: vector
-                for position, vector in zip(positions, unit, strict=True)
-                if vector.any()
-            }
+            new = {keys[i]: vector for i, vector in zip(positions, unit, strict=True) if vector.any()}
             cache.add(new)
             vectors |= new
-            tell(encoder.medium, done := done + len(positions), len(missing))
-    width = len(next(iter(vectors.values()))) if vectors else _load(encoder, hardware).width
-    blank = np.zeros(width, STORED)
-    return np.array([blank if key is None else vectors.get(key, blank) for key in keys]).astype(np.float32)
+            tell(encoder.medium, done := done + len(positions), len(keys))
+    return vectors
 
 
 @lru_cache(maxsize=2)

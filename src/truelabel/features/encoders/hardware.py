@@ -1,14 +1,21 @@
 """Where an encoder runs, and in which kind of numbers."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
 
 from truelabel.features.encoders import int8
+from truelabel.threads import Item, Result
 
 VARIABLE = "TRUELABEL_PRECISION"
+MAX_WORKERS = 8  # More would queue for the interpreter.
+
+_gpu = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,30 @@ class Hardware:
             int8.convert(model, probe)
         return model.to(self.device)
 
-    def autocast(self) -> torch.autocast:
-        """Return the context to run a model in."""
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Run a model inside this. Threads take turns on a GPU."""
         device = "cuda" if self.device == "cuda" else "cpu"
-        return torch.autocast(device, torch.bfloat16, enabled=self.precision == "bfloat16")
+        autocast = torch.autocast(device, torch.bfloat16, enabled=self.precision == "bfloat16")
+        with nullcontext() if self.device == "cpu" else _gpu, torch.inference_mode(), autocast:
+            yield
+
+    def each(self, task: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+        """Yield `task` of every batch, in order, on as many cores as PyTorch would use.
+
+        A batch for each core beats PyTorch's own threads, which wait for each other after every small step,
+        and slow down many times over when another program holds a core.
+        """
+        cores = torch.get_num_threads()
+        workers = min(cores, MAX_WORKERS)
+        pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(cores // workers,))
+        try:
+            yield from pool.map(task, batches)
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(cores)
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # A thread's first call sets it up, which would undo the next line.
+    torch.set_num_threads(count)

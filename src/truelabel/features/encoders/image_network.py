@@ -1,7 +1,6 @@
 """An image encoder, fed at the size and scale that its preprocessor's settings name."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,9 @@ import torch
 
 from truelabel.features.encoders.hardware import Hardware
 from truelabel.features.encoders.loading import load_model, settings
-from truelabel.files.images import Size, Source, decode_all
+from truelabel.files.images import Size, Source, open_image, pixels
 
 BATCH = {"cpu": 2, "mps": 32, "cuda": 256}
-DECODED_TOGETHER = {"cpu": 8, "mps": 256, "cuda": 1024}
 
 
 class ImageNetwork:
@@ -45,27 +43,29 @@ class ImageNetwork:
 
     def run(self, sources: Sequence[Source]) -> Iterator[tuple[list[int], np.ndarray]]:
         """Yield the positions of some images with their embeddings, which are zeros for the unreadable."""
-        step, batch = DECODED_TOGETHER[self.hardware.device], BATCH[self.hardware.device]
-        with ThreadPoolExecutor(1) as reader:  # The next images are decoded while these are encoded.
-            coming = reader.submit(decode_all, sources[:step], self.size)
-            for start in range(0, len(sources), step):
-                images, unreadable = coming.result()
-                coming = reader.submit(decode_all, sources[start + step : start + 2 * step], self.size)
-                found = np.concatenate(
-                    [self._encode(images[i : i + batch]) for i in range(0, len(images), batch)]
-                )
-                found[unreadable] = 0
-                yield list(range(start, start + len(images))), found
 
-    @torch.inference_mode()
+        def encode(part: slice) -> tuple[list[int], np.ndarray]:
+            images, unreadable = np.zeros((part.stop - part.start, *self.size, 3), np.uint8), []
+            for i, source in enumerate(sources[part]):
+                try:
+                    images[i] = pixels(open_image(source, self.size), self.size)
+                except OSError:
+                    unreadable.append(i)
+            found = self._encode(images)
+            found[unreadable] = 0
+            return list(range(part.start, part.stop)), found
+
+        step, count = BATCH[self.hardware.device], len(sources)
+        return self.hardware.each(encode, (slice(i, min(i + step, count)) for i in range(0, count, step)))
+
     def _encode(self, images: np.ndarray) -> np.ndarray:
-        pixels = torch.from_numpy(images).to(self.hardware.device) * self.factor + self.shift
-        with self.hardware.autocast():
-            output = self.model(pixel_values=pixels.permute(0, 3, 1, 2))
-        pooled, hidden = output.get("pooler_output"), output["last_hidden_state"]
-        if pooled is None:
-            pooled = hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))
-        return pooled.flatten(1).float().cpu().numpy()
+        with self.hardware.running():
+            scaled = torch.from_numpy(images).to(self.hardware.device) * self.factor + self.shift
+            output = self.model(pixel_values=scaled.permute(0, 3, 1, 2))
+            pooled, hidden = output.get("pooler_output"), output["last_hidden_state"]
+            if pooled is None:
+                pooled = hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))
+            return pooled.flatten(1).float().cpu().numpy()
 
 
 def _size(config: dict[str, Any]) -> Size:

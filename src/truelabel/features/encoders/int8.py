@@ -14,6 +14,7 @@ from torch import Tensor, nn
 # AVX2 adds two products of an input and a weight in 16 bits, so one of the two must give up a bit. These are
 # the largest input and weight. Inputs can spare the bit once their channels are evened out.
 EVENED, UNEVEN = (127, 127), (255, 64)
+ROW_STEP = 8  # Each new number of rows has a kernel compiled for it.
 
 
 class Int8Linear(nn.Module):
@@ -48,11 +49,12 @@ class Int8Linear(nn.Module):
         rows = rows.clone() if self.evening is None else torch.addcmul(self.evening[0], rows, self.evening[1])
         low = rows.amin(dim=1, keepdim=True)
         step = rows.sub_(low).amax(dim=1, keepdim=True).div_(self.levels).add_(1e-20)
-        levels = rows.div_(step).round_().to(torch.int16).to(torch.uint8)  # twice as fast as in one go
+        levels = torch.empty(len(rows) + -len(rows) % ROW_STEP, rows.shape[1], dtype=torch.uint8)
+        levels[: len(rows)] = rows.div_(step).round_().to(torch.int16)  # twice as fast as straight to bytes
         weights = self.packed, self.scale, self.zeros
         y = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 0, *weights, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        )[: len(rows)]
         return torch.addcmul(self.bias, y, step, out=y).addcmul_(low, self.sums).view(*x.shape[:-1], -1)
 
 

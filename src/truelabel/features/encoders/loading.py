@@ -54,14 +54,14 @@ def _quietly(folder: Path) -> Iterator[None]:
     try:
         with torch.random.fork_rng(devices=[]):
             yield
-    except (ImportError, MemoryError):
+    except MemoryError:
         raise
     except Exception as error:  # transformers, tokenizers and safetensors each have their own.
         own_code = "auto_map" in settings(folder / "config.json")
         cause = (
             "it needs code of its own, which is never run"
             if own_code
-            else str(error).split("\n")[0].rstrip(".")
+            else str(error).strip().split("\n")[0].rstrip(".")
         )
         raise ValueError(
             f"The encoder in {folder} cannot be used: {cause}. Choose another encoder."

@@ -70,7 +70,7 @@ class TextNetwork:
     @property
     def width(self) -> int:
         """The length of an embedding."""
-        return next(self.run(["a"]))[1].shape[1]
+        return self._encode([self.tokenizer("a")["input_ids"]]).shape[1]
 
     def run(self, texts: Sequence[str]) -> Iterator[tuple[list[int], np.ndarray]]:
         """Yield the positions of some of the texts with their embeddings, until all are done."""
@@ -83,14 +83,14 @@ class TextNetwork:
             tokens = self.tokenizer(some, truncation=True, max_length=self.max_tokens)["input_ids"]
             batches = _equal_lengths(tokens, BATCH_TOKENS[self.hardware.device])
             # In mixed order, so that the pace so far tells the time left.
-            for i in np.random.default_rng(0).permutation(len(batches)):
-                yield [start + row for row in batches[i]], self._encode([tokens[row] for row in batches[i]])
+            batches = [batches[i] for i in np.random.default_rng(0).permutation(len(batches))]
+            found = self.hardware.each(self._encode, [[tokens[row] for row in rows] for rows in batches])
+            yield from zip(([start + row for row in rows] for rows in batches), found, strict=True)
 
-    @torch.inference_mode()
     def _encode(self, tokens: list[list[int]]) -> np.ndarray:
-        with self.hardware.autocast():
+        with self.hardware.running():
             found = self.model(input_ids=torch.tensor(tokens, device=self.hardware.device))[0]
-        pooled = torch.cat([POOLINGS[name](found.float()) for name in self.poolings], dim=1).cpu()
+            pooled = torch.cat([POOLINGS[name](found.float()) for name in self.poolings], dim=1).cpu()
         for weight, bias, activation in self.layers:
             pooled = activation(torch.nn.functional.linear(pooled, weight, bias))
         return pooled.numpy()
