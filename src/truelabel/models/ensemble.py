@@ -21,7 +21,7 @@ from truelabel.noise.head_basis import Kind
 
 MAX_TREE_CLASSES = 64  # each round grows a tree for every class
 MAX_CLUSTER_CLASSES = 128
-START_SHARE = 0.5  # of the other views' logits that the trees start from, which leaves them room to overrule
+START_SHARE = 0.4  # of the other views' logits that the trees start from, which leaves them room to overrule
 
 View = LinearView | KernelView | TreeView | ClusterView
 

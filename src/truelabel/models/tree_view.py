@@ -17,7 +17,6 @@ from truelabel.models.ridge import Examples
 from truelabel.noise.head_basis import Kind, softmax
 from truelabel.threads import core_count, each
 
-FOLDS = 4
 ROUNDS_A_STEP, PATIENCE, MAX_ROUNDS = 3, 2, 300
 MIN_GAIN = 5e-5  # nats a row that each further tree must bring; less where one class has nearly all rows
 
@@ -37,27 +36,11 @@ class TreeView:
         """Return the view and the training rows' out-of-sample scores, or None if no tree helps."""
         import lightgbm
 
-        (n_rows, n_columns), n_outputs = (
-            features.columns.shape,
-            1 if examples.n_classes == 2 else examples.n_classes,
-        )
-        folds = examples.held_out(FOLDS)
-        settings = {
-            "objective": "none",
-            "metric": "none",
-            "num_class": n_outputs,
-            "learning_rate": 0.3,
-            "num_leaves": int(np.clip(8 * np.sqrt(n_rows / 3000), 4, 48)),
-            "min_data_in_leaf": int(np.clip(n_rows // 30, 1, 20)),
-            "lambda_l2": 8.0,
-            "feature_fraction_bynode": 0.5,
-            "max_bin": 63 if n_rows < 8000 else 255,
-            "max_cat_to_onehot": 8,
-            "feature_pre_filter": False,
-            "force_col_wise": True,
-            "deterministic": True,
-            "num_threads": max(core_count() // len(folds), 1),
-            "verbose": -1,
+        n_rows, n_columns = features.columns.shape
+        n_outputs = 1 if examples.n_classes == 2 else examples.n_classes
+        folds = examples.held_out(6 if n_rows < 8000 else 4)
+        settings = _settings(n_rows, n_outputs, transition) | {
+            "num_threads": max(core_count() // len(folds), 1)
         }
         categories = list(range(n_columns - features.n_categories, n_columns))
         data = lightgbm.Dataset(features.columns, examples.y, categorical_feature=categories, params=settings)
@@ -97,6 +80,27 @@ class TreeView:
             return _by_class(booster.predict(features.columns[rows], raw_score=True, num_threads=1)).T
 
         return score_by_fold(self._boosters, score, tickets)
+
+
+def _settings(n_rows: int, n_outputs: int, transition: np.ndarray) -> dict[str, Any]:
+    """Return LightGBM's settings: more rows, and cleaner labels, can support finer trees."""
+    cleanness = max(1 - (1 - transition.diagonal().mean()) / 0.3, 0)
+    return {
+        "objective": "none",
+        "metric": "none",
+        "num_class": n_outputs,
+        "learning_rate": 0.3,
+        "num_leaves": int(np.clip(8 * (1 + 2 * cleanness) * np.sqrt(n_rows / 3000), 4, 48)),
+        "min_data_in_leaf": int(np.clip(n_rows // 30, 1, 20)),
+        "lambda_l2": 8 - 6 * cleanness,
+        "feature_fraction_bynode": 0.5,
+        "max_bin": 63 if n_rows < 8000 else 255,
+        "max_cat_to_onehot": 8,
+        "feature_pre_filter": False,
+        "force_col_wise": True,
+        "deterministic": True,
+        "verbose": -1,
+    }
 
 
 class _ForwardLoss:
