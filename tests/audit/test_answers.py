@@ -42,7 +42,7 @@ def test_rounds_add_up_and_the_latest_answer_wins(case):
 
 
 def test_answers_may_be_typed_loosely_or_pass_through_a_spreadsheet(case):
-    found = case[-1].with_checked({"row": [0.0, "1", 2], "label": [" Stay", "LEAVE ", 1]})
+    found = case[-1].with_checked({"row": [0.0, "1", 2], "label": [" Stay.", "LEAVE ", 1]})
     assert found.rows["suggested"][:3].tolist() == ["stay", "leave", "01"]
 
 

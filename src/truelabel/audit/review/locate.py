@@ -118,8 +118,8 @@ def _only(names: list[str]) -> dict[str, int]:
 
 
 def loosely(name: Any) -> str:
-    """Drop what typing or a spreadsheet changes: letter case, spacing, and the way a number is written."""
-    text = " ".join(normalize("NFKC", str(name)).casefold().split())
+    """Drop what typing or a spreadsheet changes: letter case, spacing, a full stop, and how a number is written."""
+    text = " ".join(normalize("NFKC", str(name)).casefold().split()).rstrip(".")
     try:
         return repr(float(text.replace(",", ".")))
     except ValueError:
