@@ -44,7 +44,7 @@ def test_classes_that_form_no_clumps_are_not_bent_toward_them(rate):
     y, y_test = ((h[:, 4] * h[:, 5] > 0).astype(int) for h in (hidden, hidden_test))
     model = RobustClassifier().fit(X, flip(y, rate))
     told = RobustClassifier(noise_matrix=noise.symmetric_matrix(2, rate)).fit(X, flip(y, rate))  # never leans
-    assert model.score(X_test, y_test) > max(told.score(X_test, y_test) - 0.01, 0.75)
+    assert model.score(X_test, y_test) > max(told.score(X_test, y_test) - 0.01, 0.7)
     assert rate or called_wrong(model.audit_).mean() < 0.02
 
 

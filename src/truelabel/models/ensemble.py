@@ -12,6 +12,7 @@ from truelabel.features.ready_embedding import as_embedding, is_embedding
 from truelabel.features.table import MAX_TREE_LEVELS, Features, TableEncoder
 from truelabel.models.cluster_view import ClusterView
 from truelabel.models.consistent_noise import lean_on_clusters
+from truelabel.models.embedding_view import EmbeddingView
 from truelabel.models.kernel_view import KernelView
 from truelabel.models.linear_view import LinearView
 from truelabel.models.ridge import Examples
@@ -23,7 +24,7 @@ MAX_TREE_CLASSES = 64  # each round grows a tree for every class
 MAX_CLUSTER_CLASSES = 128
 START_SHARE = 0.4  # of the other views' logits that the trees start from, which leaves them room to overrule
 
-View = LinearView | KernelView | TreeView | ClusterView
+View = LinearView | KernelView | TreeView | EmbeddingView | ClusterView
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,16 @@ class Ensemble:
         ready = is_embedding(values)
         empty = cls(TableEncoder.fit(as_embedding(values) if ready else values), ready, [])
         features = empty.features(values)
-        dense = ["dense"] * bool(features.dense.shape[1]) + ["embedding"] * (features.embedding is not None)
-        wide = [block for block in ("sparse", "ngrams") if getattr(features, block) is not None]
-        fitted: list[tuple[View, np.ndarray]] = [
-            LinearView.fit(block, features, examples) for block in wide + dense
+        blocks = [
+            block for block in ("sparse", "ngrams", "embedding") if getattr(features, block) is not None
         ]
-        fitted += [KernelView.fit(block, features, examples) for block in dense]
+        fitted: list[tuple[View, np.ndarray]] = [
+            LinearView.fit(block, features, examples) for block in blocks
+        ]
+        if features.dense.shape[1]:
+            fitted += [LinearView.fit("dense", features, examples), KernelView.fit(features, examples)]
+        if features.embedding is not None:
+            fitted.append(EmbeddingView.fit(features, examples))
         if not fitted:
             raise ValueError(
                 "There is no usable column: no value occurs twice. Add columns that describe each row."
@@ -98,7 +103,9 @@ class Ensemble:
 
     def for_prediction(self) -> "Ensemble":
         """Return the ensemble without what only out-of-sample scoring needs."""
-        return replace(self, views=[v.averaged() if isinstance(v, LinearView) else v for v in self.views])
+        return replace(
+            self, views=[v.averaged() if isinstance(v, LinearView | EmbeddingView) else v for v in self.views]
+        )
 
 
 def _for_trees(features: Features, scored: list[tuple[View, np.ndarray]]) -> Features:
