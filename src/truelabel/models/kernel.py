@@ -73,6 +73,7 @@ def fit_pilot(X: np.ndarray, examples: Examples, n_folds: int) -> tuple[Kernel, 
 
 
 def project(X: np.ndarray, metric: np.ndarray) -> np.ndarray:
+    """Map rows by a matrix, or by a factor for each column."""
     return X * metric if metric.ndim == 1 else X @ metric
 
 
