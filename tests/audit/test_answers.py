@@ -72,7 +72,7 @@ def test_a_fingerprint_does_not_depend_on_order_or_format(case):
     assert fingerprints(X.iloc[::-1, ::-1])[::-1] == expected
     assert fingerprints(X.iloc[5:6]) == expected[5:6]
     assert fingerprints(X.astype({"spend": "float32", "visits": float, "plan": "category"})) == expected
-    assert fingerprints(X.assign(empty=None).rename(columns=str.upper)) == expected
+    assert fingerprints(X.rename(columns=str.upper)) == expected
     for types in (None, str):
         assert fingerprints(pd.read_csv(io.StringIO(X.to_csv(index=False)), dtype=types)) == expected
 

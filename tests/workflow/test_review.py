@@ -159,3 +159,12 @@ def test_an_audit_of_ones_own_probabilities_takes_answers(data, truth, tmp_path)
     answers = answer(tmp_path / "run" / "sample.csv", truth, tmp_path / "answers.csv")
     low, high = workflow.audit(data, checked=answers, **options).summary["noise_rate_interval"]
     assert low < 0.1 < high
+
+
+def test_a_new_column_does_not_hand_an_answer_to_a_copy_of_its_row(refit, customers, tmp_path):
+    twins = pd.concat([customers, customers[:1]])
+    twins.to_csv(tmp_path / "twins.csv", index=False)
+    (tmp_path / "answers.csv").write_text("row,label\n0,NA\n5,01\n")
+    refit(tmp_path / "twins.csv", checked=tmp_path / "answers.csv")
+    twins.assign(agent=["a", "b"] * 150 + [None])[::-1].to_csv(tmp_path / "later.csv", index=False)
+    assert np.flatnonzero(refit(tmp_path / "later.csv").audit.checked).tolist() == [295]

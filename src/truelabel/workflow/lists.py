@@ -17,6 +17,7 @@ from truelabel.workflow.folder import is_unchanged
 from truelabel.workflow.review import Review, load_review
 
 MAX_QUEUE = 5000  # rows; the next round lists the next
+MAX_DRIFT = 0.02  # of the rows, that may come or go before a sample without answers is drawn anew
 
 
 def open_review(
@@ -115,11 +116,9 @@ def _unfinished_sample(review: Review, audit: Audit) -> pd.DataFrame | None:
     rows = sample["row"].to_numpy().astype(np.intp)
     supposed = Answers(rows, np.zeros_like(rows), sample["draw"].to_numpy(), sample["frozen"].to_numpy())
     draws = find_draws(findings.answers + supposed if findings else supposed, audit._beliefs, audit.classes)
-    # If nothing is lost by it, a new draw is better than one that no longer covers every row.
     begun = findings is not None and name in [draw.name for draw in findings.draws]
-    if not any(
-        draw.name == name and draw.fair and (begun or not draw.unanswered + draw.added) for draw in draws
-    ):
+    usable = [draw for draw in draws if draw.name == name and draw.fair]
+    if not usable or (not begun and usable[0].unanswered + usable[0].added > MAX_DRIFT):
         return None
     listed = hand_out(rows, review.identity, {"given": sample["given"].to_numpy()}, audit.data)
     return listed.assign(

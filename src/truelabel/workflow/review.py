@@ -92,9 +92,9 @@ class Review:
         """Return the row that each line means, or a negative number."""
         texts = as_lines(lines)
         rows = locate(texts, self.identity, self.classes, self.given)
-        if (rows < 0).any() and self.earlier_identity is not self.identity:
+        if self.earlier_identity is not self.identity:
             again = locate(texts, self.earlier_identity, self.classes, self.given)
-            rows = np.where((again >= 0) | (rows == GONE), again, rows)
+            rows = np.where(again == GONE, rows, again)
         return rows
 
     def describe(self, rows: np.ndarray) -> dict[str, np.ndarray]:

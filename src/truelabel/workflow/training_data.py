@@ -104,8 +104,6 @@ def _images(
         tested = load_images(test, size=found.pixels.shape[1:3], **names)
         held, notices = (tested.pixels, tidy_labels(tested.labels, spellings)[0]), notices + tested.notices()
     dataset = Dataset(path, labels, found.shown(), found.ids, found.groups, Conventions(), notices)
-    if path.is_dir():  # So that `apply` can read the folder again.
-        dataset.reading = load_dataset(path, None, spellings=spellings, many_classes=True).reading
     return dataset, found.pixels, held
 
 

@@ -89,7 +89,7 @@ def row_hashes(table: Any) -> np.ndarray:
     Stored reviews find their rows by these, so the result for a given row must never change.
     """
     if sparse.issparse(table):
-        cells = _mix(_number_bits(table.data) * (table.data != 0), _salts(table.shape[1])[table.indices])
+        cells = _mix(_number_bits(table.data), _salts(table.shape[1])[table.indices]) * (table.data != 0)
         return np.diff(np.append(np.uint64(0), np.cumsum(cells))[table.indptr])
     if not isinstance(table, pd.DataFrame):
         return _sum_numbers(table, _salts(table.shape[1]))
@@ -113,8 +113,8 @@ def _sum_numbers(numbers: np.ndarray, salts: np.ndarray) -> np.ndarray:
 
 
 def _mix(bits: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    """Scramble each value with its column's name. A missing value, whose bits are 0, adds nothing."""
-    return np.where(bits == 0, np.uint64(0), hash_array((bits ^ salts).ravel()).reshape(bits.shape))
+    """Scramble each value with its column's name. The bits of a missing value are 0."""
+    return hash_array((bits ^ salts).ravel()).reshape(bits.shape)
 
 
 def _number_bits(numbers: np.ndarray) -> np.ndarray:
