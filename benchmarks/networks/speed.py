@@ -52,7 +52,7 @@ def main() -> None:
     args = parser.parse_args()
     X, y = (load(args.folder, "cifar10")[: args.images] for load in (load_images, load_labels))
     times = {"plain loop": (plain(X, y, args.epochs, args.workers), np.nan)}
-    times["trainer, not compiled"] = ours(X, y, args.epochs, compiled=False)
+    times["trainer, neither compiled nor captured"] = ours(X, y, args.epochs, compiled=False)
     times["trainer"] = ours(X, y, args.epochs, compiled=True)
     table = pd.DataFrame(times, index=["epoch seconds", "set-up seconds"]).T.rename_axis("loop")
     table["images a second"] = (len(X) / table["epoch seconds"]).round().astype(int)

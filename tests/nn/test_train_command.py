@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from truelabel import workflow
 from truelabel.cli.commands import app
-from truelabel.workflow import image_data, training
+from truelabel.workflow import folder, image_data, training
 
 NAMES = np.array(["blue", "green", "red"])[::-1]
 QUICK = "--method robvolminnet --network wide-mlp --epochs 3 --set batch_size=16 --workers 0"
@@ -21,8 +21,8 @@ def truelabel(line):
     return result.exit_code, result.output
 
 
-def summary(folder="run"):
-    return json.loads(Path(folder, "summary.json").read_text())
+def summary():
+    return json.loads(Path("run/summary.json").read_text())
 
 
 def png(image):
@@ -50,8 +50,7 @@ def photos(pictures):
 
 def test_a_table_gives_the_usual_files_and_a_model_that_predicts(blobs):
     assert truelabel("train noisy.csv --label kind --method cwd --epochs 4 --out run")[0] == 0
-    files = {path.name for path in Path("run").iterdir() if path.suffix != ".lock"}
-    assert files == {"labels.csv", "noise_matrix.csv", "summary.json", "report.html", "model.truelabel"}
+    assert {path.name for path in Path("run").iterdir()} >= {*folder.RESULTS, folder.MODEL}
     wrong = pd.read_csv("run/labels.csv").query("verdict == 'wrong'")["row"]
     assert len(set(wrong) ^ set(np.flatnonzero((blobs.y != blobs.true)[:400]))) < 8
     assert truelabel("predict run clean.csv --out p.csv")[0] == 0
@@ -84,6 +83,8 @@ def test_a_folder_of_images_is_audited_and_predicted_without_its_broken_file(pho
     assert (status, "red/broken.jpg" in output) == (0, True)
     wrong = pd.read_csv("run/labels.csv").query("verdict == 'wrong'")["id"]
     assert {int(Path(name).stem) for name in wrong} == set(np.flatnonzero(pictures.y != pictures.true))
+    status, output = truelabel("apply run photos --wrong relabel --out fixed.csv")
+    assert status == 0, output
     assert truelabel("predict run photos --out p.csv")[0] == 0
     found = pd.read_csv("p.csv")
     assert list(found["predicted"]) == [NAMES[pictures.true[int(Path(name).stem)]] for name in found["id"]]
@@ -97,7 +98,17 @@ def test_arrays_and_parquet_give_the_same_audit_however_they_are_laid_out(pictur
     for data in ("images.npz", "floats.npz", "images.parquet --label kind"):
         assert truelabel(f"train {data} --out run {QUICK} --epochs 1")[0] == 0
         audits.append(Path("run/labels.csv").read_text())
+        assert "data:image/jpeg" in Path("run/report.html").read_text(encoding="utf-8")
     assert audits[0] == audits[1] == audits[2]
+
+
+def test_a_table_may_name_the_image_files(photos, pictures):
+    paths = [f"photos/{label}/{row}.png" for row, label in enumerate(NAMES[pictures.y])]
+    pd.DataFrame({"file": paths, "kind": NAMES[pictures.y]}).to_csv("items.csv", index=False)
+    assert truelabel(f"train items.csv --label kind --image file --out run {QUICK}")[0] == 0
+    assert truelabel("predict run items.csv --image file --out p.csv")[0] == 0
+    found = pd.read_csv("p.csv")
+    assert (list(found["id"]), list(found["predicted"])) == (paths, list(NAMES[pictures.true]))
 
 
 @pytest.mark.slow

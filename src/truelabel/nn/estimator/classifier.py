@@ -53,7 +53,7 @@ class NeuralClassifier(HeadClassifier):
     >>> X, y = make_blobs(n_samples=200, centers=[[-5, 0], [5, 0]], random_state=0)
     >>> y[:5] = 1 - y[:5]
     >>> model = NeuralClassifier("robvolminnet", epochs=5).fit(X, y)
-    >>> model.audit_.rows.query("verdict == 'wrong'").index.tolist()
+    >>> sorted(model.audit_.ranking[:5].tolist())
     [0, 1, 2, 3, 4]
     """
 

@@ -11,13 +11,10 @@ WARM_UP, LAST_REVISION = 0.15, 0.9  # Shares of the run.
 SHORTEST_WARM_UP = 8  # Epochs. Until a network could memorise the labels, they teach it faster than it can.
 REVISIONS = 32
 ANCHOR_SHARE = 0.2  # This much of each class, the most confident rows, is taken to be predicted rightly.
-SHARPEN = 1.0
 # A weak network mistakes its own errors for noise, and would then learn only its own guesses. So at least
-# this share of the labels is taken to be right at the first revision, and less at each later one.
+# this share of the labels is taken to be right (beyond chance) at the first revision, and less at each later one.
 TRUST = 0.5
 DOUBT = 0.5  # A row's weight falls off below the mean confidence, over this many standard deviations.
-POWER = 2.0
-RELABELLED_WEIGHT = 1.0
 SMOOTHING = 0.1
 
 
@@ -25,7 +22,7 @@ class PosteriorLoss(Loss):
     """Cross entropy against soft targets, which the trainer revises from the averaged network's scores.
 
     A revision calibrates the scores, re-estimates T, and sets each target to the posterior
-    ``p_k T[k, y]``. Rows whose posterior is undecided are left out, so that the network does not learn
+    ``p_k T[k, y]``. Rows whose posterior is undecided count for little, so that the network does not learn
     its own guess and can still change its mind. No row is ever chosen for having a high loss.
 
     Parameters
@@ -85,8 +82,7 @@ class PosteriorLoss(Loss):
 
         confidence = posterior.amax(1, keepdim=True)
         doubt = (confidence.mean() - confidence).relu() / (DOUBT * confidence.std(correction=0) + 0.01)
-        targets = (-doubt.square() / 2).exp() * F.normalize(posterior**POWER, p=1)
-        targets *= torch.where(given > 0, 1.0, RELABELLED_WEIGHT)
+        targets = (-doubt.square() / 2).exp() * F.normalize(posterior.square(), p=1)
         # Hard classes have fewer decided rows; without this they would fade from one revision to the next.
         targets *= (prior * targets.sum() / targets.sum(0).clamp_min(1e-6)).clamp(0.5, 3)
         return targets * len(targets) / targets.sum().clamp_min(1), None
@@ -138,5 +134,5 @@ def _calibrated(scores: Tensor, accuracy: Tensor, prior: Tensor) -> Tensor:
         middle = (low + high) / 2
         too_sure = (scores * middle.exp()).softmax(1).amax(1).mean() > accuracy
         low, high = torch.where(too_sure, low, middle), torch.where(too_sure, middle, high)
-    p = (scores * low.exp() * SHARPEN).softmax(1)
+    p = (scores * low.exp()).softmax(1)
     return F.normalize(p * prior / p.mean(0).clamp_min(1e-9), p=1).clamp_min(1e-12)

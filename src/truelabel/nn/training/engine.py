@@ -65,8 +65,8 @@ class Engine:
         """Return the step, compiled and captured where that is safe and pays."""
         devices, asked = self.devices, self.runtime.compile
         objective = Objective(self.view, self.network, self.loss, self.scorer.bfloat16)
-        trusted = bool(asked) or is_built_in(objective)
-        if asked or (asked is None and trusted and self._compiling_pays()):
+        trusted = is_built_in(objective) if asked is None else asked
+        if asked or (trusted and self._compiling_pays()):
             objective.compile_parts()
             if self.revising:
                 self.scorer.compiled = torch.compile(self.scorer.network, dynamic=False)

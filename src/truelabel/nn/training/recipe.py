@@ -111,8 +111,8 @@ class Runtime:
     device : str, optional
         By default a CUDA device if there is one, else the CPU. Under `torchrun`, each process gets its own.
     compile : bool, optional
-        Compile the step. By default long runs on images on a GPU are compiled. There, the step is also
-        captured as a CUDA graph; a network or loss of your own is compiled and captured only if this is True.
+        Whether to compile the step and, on a GPU, capture it as a CUDA graph. By default a built-in network
+        and loss are captured, and also compiled in long runs on images; those of your own run as they are.
     workers : int, default=0
         Processes that load the data which is not kept on the device.
     checkpoint : path, optional

@@ -110,8 +110,16 @@ class Step:
                 self._run(*self.slots)
         self.graph = torch.cuda.CUDAGraph()
         # Other threads, such as a loader's, may use the device meanwhile.
-        with torch.cuda.graph(self.graph, stream=side, capture_error_mode="thread_local"):
-            self._run(*self.slots)
+        try:
+            with torch.cuda.graph(self.graph, stream=side, capture_error_mode="thread_local"):
+                self._run(*self.slots)
+        except torch.cuda.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            raise ValueError(
+                f"The step could not be captured as a CUDA graph ({str(error).splitlines()[0]}). "
+                "Train with --no-compile, or in Python with Runtime(compile=False)."
+            ) from error
         current.wait_stream(side)
 
 
