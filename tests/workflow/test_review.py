@@ -168,3 +168,13 @@ def test_a_new_column_does_not_hand_an_answer_to_a_copy_of_its_row(refit, custom
     refit(tmp_path / "twins.csv", checked=tmp_path / "answers.csv")
     twins.assign(agent=["a", "b"] * 150 + [None])[::-1].to_csv(tmp_path / "later.csv", index=False)
     assert np.flatnonzero(refit(tmp_path / "later.csv").audit.checked).tolist() == [295]
+
+
+def test_answers_to_the_demo_go_into_a_fit_of_its_data(tmp_path):
+    folder = workflow.demo(out=tmp_path / "demo").folder
+    truth, planted = read(folder / "digits.csv")["digit"].to_numpy(copy=True), read(folder / "planted.csv")
+    truth[planted["row"].astype(int)] = planted["true"]
+    answers = answer(folder / "sample.csv", truth, tmp_path / "answers.csv")
+    run = workflow.fit(folder / "digits.csv", label="digit", out=folder, checked=answers)
+    low, high = run.summary["noise_rate_interval"]
+    assert low < len(planted) / len(truth) < high

@@ -93,9 +93,12 @@ def _templates() -> Environment:
 
 
 def _with_code(text: str) -> Markup:
-    """Set what stands between backticks as code."""
-    pieces = enumerate(text.split("`"))
-    return Markup().join(Markup("<code>{}</code>").format(piece) if i % 2 else piece for i, piece in pieces)
+    """Set what stands between backticks as code, word by word, so that no line breaks inside an option."""
+    pieces = text.split("`")
+    pieces[1::2] = [
+        Markup(" ").join(map(Markup("<code>{}</code>").format, code.split())) for code in pieces[1::2]
+    ]
+    return Markup().join(pieces)
 
 
 def _static(name: str) -> Markup:
