@@ -68,6 +68,9 @@ def test_a_sample_without_errors_is_no_proof_of_none():
     found = audit.with_checked(answered(audit, truth))
     assert found.noise_rate == 0
     assert found.noise_rate_interval == (0, pytest.approx(0.035, abs=0.004))
+    one_error = answered(audit, truth)
+    one_error.iloc[0, one_error.columns.get_loc("label")] = (one_error["given"].iloc[0] + 1) % 3
+    assert audit.with_checked(one_error).noise_rate_interval[0] < 0.001
 
 
 def test_checking_every_row_leaves_no_doubt(case):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from truelabel.audit.beliefs import Beliefs
 from truelabel.audit.review.answers import Answers
@@ -15,6 +16,7 @@ from truelabel.audit.review.draw import Frozen, label_marks
 from truelabel.audit.review.locate import AMBIGUOUS, GONE
 
 Z = 1.96
+FEW_OUTCOMES = 2.5
 # Rows that were skipped, removed or added since the draw may be anything, and widen the interval by their
 # whole share. Past this share there is no interval.
 MAX_UNKNOWN = 0.1
@@ -176,6 +178,12 @@ def _reach(room: float, variance: float, movable: float) -> float:
     ``(1 - t) (variance + t (movable - variance))``. Like Wilson's interval, which this is for a simple random
     sample, it keeps its width where the sample shows no variance at all.
     """
+    if room <= 0 or movable <= 0:
+        return 0.0
     spare = max(movable - variance, 0)
     a, b = (room / Z) ** 2 + spare, spare - variance
-    return room * min(float((b + np.sqrt(b * b + 4 * a * variance)) / (2 * a)), 1) if a > 0 else 0.0
+    t = (b + np.sqrt(b * b + 4 * a * variance)) / (2 * a)
+    # After only one or two outcomes a score interval stops short, and the Poisson bound takes over.
+    if (outcomes := room**2 / movable) < FEW_OUTCOMES:
+        t = max(t, 1 - gammaincinv(outcomes, 0.05) / outcomes)
+    return room * min(float(t), 1)
