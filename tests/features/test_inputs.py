@@ -152,3 +152,42 @@ def test_identifiers_and_copies_of_the_label_are_left_out_and_named(fitted):
 def test_bad_input_is_refused_with_its_cause(X, y, options, message):
     with pytest.raises(ValueError, match=message):
         RobustClassifier().fit(X, y, **options)
+
+
+@pytest.mark.parametrize("stray", [None, "other", "team 1"])
+def test_a_copy_of_the_label_is_left_out_despite_a_stray_cell(fitted, stray):
+    X, y, given, _ = fitted
+    copy = pd.Series([f"team {label}" for label in given]).mask(
+        np.arange(900) == np.argmax(given == 0), stray
+    )
+    audit = RobustClassifier().fit(X.assign(team=copy).rename(columns={"visits": 2024}), given).audit_
+    assert "'team' is left out" in audit.notices[0]
+    assert f1_score(given != y, called_wrong(audit)) > 0.9
+
+
+def test_doubtful_columns_and_spellings_are_named(fitted):
+    X, _, given, _ = fitted
+    X = X.assign(sub=10 * given + np.arange(900) % 3, mass=[f"{i % 90}.5 kg" for i in range(900)])
+    notices = RobustClassifier().fit(X, np.array(["a", "b", "b "])[given]).audit_.notices
+    assert [notice.split("'")[1] for notice in notices] == ["sub", "mass", "b"]
+
+
+def test_columns_go_by_name_where_only_some_names_are_text(fitted):
+    X, _, given, _ = fitted
+    X = X.rename(columns={"spend": 2024})
+    model = RobustClassifier().fit(X, given)
+    np.testing.assert_array_equal(model.predict(X[X.columns[::-1]]), model.predict(X))
+
+
+def test_numbers_written_as_text_with_marks_for_gaps_are_numbers(fitted):
+    X, _, given, _ = fitted
+    X = X.assign(spend=(1000 * X["spend"] + 9000).round(2))
+    typed = X.assign(spend=[f"${value:,.2f}" if value > 0 else "?" for value in X["spend"]])
+    expected = RobustClassifier().fit(X, given).audit_.rows
+    pd.testing.assert_frame_equal(RobustClassifier().fit(typed, given).audit_.rows, expected)
+
+
+def test_score_passes_over_rows_without_a_label():
+    X, y, _ = blobs(200)
+    labels = [None, "", np.nan, *np.array(["a", "b", "c"])[y[3:]].tolist()]
+    assert RobustClassifier().fit(X, labels).score(X, labels) == 1

@@ -167,3 +167,19 @@ def test_many_classes():
     X, y = make_blobs(3000, 20, centers=80, random_state=0)
     given = flip(y, 0.2)
     assert f1_score(given != y, called_wrong(RobustClassifier().fit(X, given).audit_)) > 0.95
+
+
+@pytest.mark.parametrize("heavy", [lambda given: given == 0, lambda given: np.arange(len(given)) < 3])
+def test_very_heavy_rows_do_not_turn_mistakes_into_truth(heavy):
+    X, y, given = blobs()
+    model = RobustClassifier().fit(X, given, sample_weight=np.where(heavy(given), 100, 1))
+    assert f1_score(given != y, called_wrong(model.audit_)) > 0.95
+    assert model.score(X, y) > 0.98
+
+
+def test_weights_by_label_shift_the_predictions_toward_that_class():
+    X, y = make_blobs([1800, 200], centers=[[0, 0], [2, 0]], random_state=0)
+    recall = [
+        RobustClassifier().fit(X, y, sample_weight=w).predict(X)[y == 1].mean() for w in (None, 1 + 8 * y)
+    ]
+    assert recall[0] < 0.6 and recall[1] > 0.78

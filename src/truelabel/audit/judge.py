@@ -102,6 +102,13 @@ def _cautions(classes: np.ndarray, y: np.ndarray, head: Head) -> list[str]:
             "The labels cannot be judged: the data predicts them no better than guessing does. The noise rate "
             "and the noise matrix mean nothing here. Add rows, or columns that bear on the label."
         )
+    spelled: dict[str, str] = {}
+    for label in classes.tolist():
+        if isinstance(label, str) and (first := spelled.setdefault(label.strip().casefold(), label)) != label:
+            notices.append(
+                f"The labels {first!r} and {label!r} are taken as two classes. If they are one, merge them."
+            )
+            break
     sizes = np.bincount(y[y >= 0], minlength=len(classes))
     if few := classes[(sizes > 0) & (sizes < FEW_ROWS)].tolist():
         named = ", ".join(map(repr, few[:5])) + (f" and {len(few) - 5} more" if len(few) > 5 else "")

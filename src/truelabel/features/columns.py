@@ -85,7 +85,8 @@ class Columns:
         kinds = [kind_of(column) for _, column in table.items()]
         kinds = media.kinds(table, kinds) if media else kinds
         if names:
-            faults = screen(table, kinds, y)
+            findings = screen(table, kinds, y)
+            faults = {name: finding.text for name, finding in findings.items() if finding.leave_out}
             kept = [i for i, name in enumerate(names) if name not in faults]
             if not strict:
                 kept = [i for i in positions if i in kept or is_prose(table[names[i]])] or positions
@@ -93,6 +94,7 @@ class Columns:
                 reasons = "; ".join(f"{name!r} {fault}" for name, fault in list(faults.items())[:5])
                 raise ValueError(f"There is no usable column: {reasons}. Add columns that describe each row.")
             notices = [f"The column {name!r} is left out: it {fault}." for name, fault in faults.items()]
+            notices += [f"The column {n!r} {found.text}." for n, found in findings.items() if n not in faults]
             positions = sorted(kept, key=names.__getitem__)
         kinds = [kinds[i] for i in positions]
         encoders, lacking = media.encoders(kinds) if media else ([], [])

@@ -22,6 +22,8 @@ def as_table(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns; it needs some of each.")
+        if len({isinstance(name, str) for name in X.columns}) == 2:  # as after a pivot: all are names
+            X = X.set_axis([str(name) for name in X.columns], axis=1)
         if not X.columns.is_unique:
             raise ValueError(f"Two columns are named {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
         return X
@@ -69,7 +71,7 @@ def as_any_table(X: Any) -> Table:
 
 
 def column_names(table: Table) -> list[str] | None:
-    """Return a frame's column names. As in scikit-learn, columns not all named by text go by position."""
+    """Return a frame's column names. As in scikit-learn, columns that are only numbered go by position."""
     names = list(table.columns) if isinstance(table, pd.DataFrame) else None
     return names if names and all(isinstance(name, str) for name in names) else None
 

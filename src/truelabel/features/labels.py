@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 MISSING = -1
+MAX_WEIGHT = 30  # in training, as a multiple of the median among the rows with the same label
 
 
 def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -23,7 +24,12 @@ def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
     >>> encode_labels([30, None, 10, 30])
     (array([10, 30]), array([ 1, -1,  0,  1]))
     """
-    codes, found = pd.factorize(_as_vector(y))
+    try:
+        codes, found = pd.factorize(_as_vector(y))
+    except TypeError as error:
+        raise ValueError(
+            "Each row must have one label, such as a text or a whole number, not a list."
+        ) from error
     labels = [None if isinstance(label, str) and not label.strip() else label for label in found.tolist()]
     present = [label for label in labels if label is not None]
     if not present:
@@ -61,6 +67,21 @@ def check_weights(sample_weight: Any, codes: np.ndarray) -> np.ndarray:
             "sample_weight is zero for all rows, or for all but one class. Two classes must count."
         )
     return weight
+
+
+def split_weights(weight: np.ndarray, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return weights to train with, and a factor for each class.
+
+    Weights that go by the label are meant for the true class. Trained on, they would multiply that label's
+    mistakes until they passed for the truth, so each label's mean weight is taken out. What remains is capped,
+    or a few rows would drown the rest.
+    """
+    counts = (weight > 0) & (codes >= 0)
+    typical = pd.Series(weight).where(counts).groupby(codes).transform("median").fillna(0).to_numpy()
+    capped = np.minimum(weight, MAX_WEIGHT * typical)
+    means = pd.Series(capped[counts]).groupby(codes[counts]).mean().reindex(range(n_classes))
+    factors = means.fillna(means.mean()).to_numpy()
+    return capped / factors[codes], factors / factors.max()
 
 
 def _as_vector(y: Any) -> Any:

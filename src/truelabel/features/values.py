@@ -4,7 +4,11 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
+
+from truelabel.files.columns import MISSING
+from truelabel.files.numbers import read_numbers
 
 Kind = Literal["number", "date", "category", "text", "image"]
 
@@ -12,6 +16,7 @@ DATE_PARTS = 4
 MAX_CODES = 32  # digits in a text column with no more values than this are codes, not amounts
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "timedelta", "timedelta64"}
 _DATES = {"date", "datetime", "datetime64", "period"}
+_MISSING = {word.lower() for word in MISSING}
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -24,7 +29,8 @@ def kind_of(column: pd.Series) -> Kind:
         return "date"
     if inferred == "categorical":
         return "category"
-    levels = pd.Series([level for level in as_category(column.iloc[:10_000])[1] if level], dtype=object)
+    texts = as_category(column.iloc[:10_000])[1]
+    levels = pd.Series(texts[~_are_missing(texts)], dtype=object)
     if len(levels) > MAX_CODES:
         if _parse_numbers(levels[:MAX_CODES]).notna().all() and _reads_as(as_number, column):
             return "number"
@@ -85,7 +91,13 @@ def _spell(value: Any) -> str:
 
 
 def _parse_numbers(texts: pd.Series) -> pd.Series:
-    return pd.to_numeric(texts.map(lambda text: _TRUTH.get(text, text)), errors="coerce")
+    """Read numbers with a decimal point as the command does, thousands separators and currency included."""
+    spelled = pa.array([_TRUTH.get(text, text) for text in texts], pa.string())
+    return pd.Series(read_numbers(spelled).point)
+
+
+def _are_missing(texts: np.ndarray) -> np.ndarray:
+    return np.array([text.lower() in _MISSING for text in texts], dtype=bool)
 
 
 def _parse_dates(texts: pd.Series) -> pd.Series:
@@ -95,7 +107,7 @@ def _parse_dates(texts: pd.Series) -> pd.Series:
 def _parse(column: pd.Series, parse: Any, wanted: str) -> pd.Series:
     codes, levels = as_category(column)
     parsed = parse(pd.Series(levels, dtype=object))
-    if len(unread := levels[parsed.isna().to_numpy() & (levels != "")]):
+    if len(unread := levels[parsed.isna().to_numpy() & ~_are_missing(levels)]):
         raise ValueError(
             f"The column {column.name!r} must hold {wanted}, as it did in training, but it has {unread[0]!r}. "
             "Correct that value, or leave it empty."

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from truelabel.audit.judge import judge
 from truelabel.audit.result import Audit
+from truelabel.features.inputs import check_length
 from truelabel.noise.head import Head
 
 
@@ -73,6 +75,16 @@ class HeadClassifier(ClassifierMixin, BaseEstimator):
         """Return the likeliest true class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the labelled rows whose label is predicted. On noisy labels, see `corrected_scorer`."""
+        labels = np.asarray(y, dtype=object).ravel()
+        present = ~pd.isna(labels)
+        present[present] = [not isinstance(label, str) or bool(label.strip()) for label in labels[present]]
+        predicted = self.predict(X)
+        check_length("X", len(predicted), len(labels))
+        weight = None if sample_weight is None else np.asarray(sample_weight)[present]
+        return float(np.average(predicted[present] == labels[present], weights=weight))
 
 
 def trusted_classes(trusted: Any, classes: np.ndarray, known: np.ndarray | None) -> list[int]:

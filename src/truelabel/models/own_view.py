@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from truelabel.models.by_fold import score_by_fold
+from truelabel.models.ridge import Examples
 from truelabel.noise.head import Head, fit_head
 from truelabel.noise.head_basis import Kind
 
@@ -30,29 +31,36 @@ class OwnView:
         cls,
         estimator: Any,
         X: Any,
-        y: np.ndarray,
+        rows: np.ndarray,
+        examples: Examples,
         classes: np.ndarray,
         weight: np.ndarray | None,
-        training: list[np.ndarray],
         seed: int,
-    ) -> "OwnView":
-        """Fit a clone to the rows of each array in `training`, as the user gave them, with their own labels."""
+    ) -> tuple["OwnView", list[np.ndarray]]:
+        """Return the view, and the out-of-sample scores of the `rows` of X, which `examples` describes.
+
+        The clones get X as the user gave it, in its own order, with the user's own labels.
+        """
         methods = [
             name for name in ("predict_proba", "decision_function", "predict") if hasattr(estimator, name)
         ]
-        if not methods or not hasattr(estimator, "fit"):
+        if not methods or not hasattr(estimator, "fit") or is_regressor(estimator):
             raise ValueError(f"estimator must be a scikit-learn classifier, not {estimator!r}.")
         estimator = clone(estimator)
         unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
         estimator.set_params(**dict.fromkeys(unseeded, seed))
 
-        def fit_clone(rows: np.ndarray) -> Any:
-            if len(np.unique(y[rows])) == 1:  # the fold holds every row of the other classes
-                return DummyClassifier().fit(np.zeros((len(rows), 1)), classes[y[rows]])
-            options = {} if weight is None else {_weight_parameter(estimator): weight[rows]}
-            return clone(estimator).fit(_safe_indexing(X, rows), classes[y[rows]], **options)
+        def fit_clone(held_out: np.ndarray) -> Any:
+            training = np.setdiff1d(np.arange(len(rows)), held_out)
+            training = training[np.argsort(rows[training])]
+            labels, chosen = classes[examples.y[training]], rows[training]
+            if len(np.unique(examples.y[training])) == 1:  # the fold holds every row of the other classes
+                return DummyClassifier().fit(np.zeros((len(labels), 1)), labels)
+            options = {} if weight is None else {_weight_parameter(estimator): weight[chosen]}
+            return clone(estimator).fit(_safe_indexing(X, chosen), labels, **options)
 
-        return cls([fit_clone(rows) for rows in training], classes, methods[0])
+        view = cls([fit_clone(held_out) for held_out in examples.held_out(FOLDS)], classes, methods[0])
+        return view, view.scores(_safe_indexing(X, rows), examples.tickets)
 
     def fit_head(self, scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray, **noise: Any) -> Head:
         """Fit the head to the out-of-sample scores. `noise` is as for `truelabel.noise.head.fit_head`."""

@@ -13,15 +13,15 @@ from truelabel.audit.review.identity import Identity
 from truelabel.features.columns import Columns
 from truelabel.features.folds import assign_folds
 from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
-from truelabel.features.labels import check_weights, encode_labels
+from truelabel.features.labels import check_weights, encode_labels, split_weights
 from truelabel.features.media import Media
 from truelabel.features.table import Features
 from truelabel.features.unreadable import UnreadableImagesError, skip_unreadable, skipped_notice
 from truelabel.models.base import HeadClassifier, trusted_classes
 from truelabel.models.correction import Correction, fit_correction
 from truelabel.models.ensemble import Ensemble
-from truelabel.models.out_of_sample import OutOfSample, take_rows
-from truelabel.models.own_view import FOLDS, OwnView
+from truelabel.models.out_of_sample import OutOfSample
+from truelabel.models.own_view import OwnView
 from truelabel.models.ridge import Examples
 from truelabel.noise.matrix import check_noise_matrix
 from truelabel.threads import all_cores, each, parts
@@ -143,8 +143,13 @@ class RobustClassifier(HeadClassifier):
         answers = None if checked is None else read_answers(checked, identity, classes, codes)
         best = codes if answers is None else _corrected(codes, answers, list(values.unreadable))
 
+        row_weight, class_weight = None, np.ones(len(classes))
+        if sample_weight is not None:
+            row_weight, class_weight = split_weights(weight, best, len(classes))
         limit = MAX_TRAINING_ROWS if self.estimator is None else len(codes)
-        folds = assign_folds(values, best, weight, groups=groups, seed=seed, limit=limit)
+        folds = assign_folds(
+            values, best, weight if row_weight is None else row_weight, groups=groups, seed=seed, limit=limit
+        )
         # Inside, classes are numbered as they first occur, so that their names change nothing.
         first_seen = pd.unique(np.concatenate([best[folds.rows], np.arange(len(classes))]))
         order = np.argsort(first_seen)
@@ -161,29 +166,19 @@ class RobustClassifier(HeadClassifier):
             source: Any = values
         else:
             source, notices = indexable(X)[0], []
-            training = [np.setdiff1d(folds.rows, folds.rows[held]) for held in examples.held_out(FOLDS)]
-            own_weight = None if sample_weight is None else weight
-            views = OwnView.fit(
-                self.estimator, source, order[best], classes[first_seen], own_weight, training, seed
+            views, trained = OwnView.fit(
+                self.estimator, source, folds.rows, examples, classes[first_seen], row_weight, seed
             )
-            trained = views.scores(take_rows(source, folds.rows), examples.tickets)
         out_of_sample = OutOfSample(views, source, folds, trained, best >= 0)
 
         with all_cores():
             # The head explains the labels as they were given, or corrected rows would pass for a lack of noise.
             given = np.where(codes >= 0, order[codes], -1)[folds.rows]
             head = views.fit_head(trained, given, examples.weight, **noise)
+            head = replace(head, bias=head.bias + np.log(class_weight[first_seen]))
             about = {"weight": weight, "known": known, "index": index, "data": shown, "notices": notices}
-            self._conclude(
-                classes,
-                codes,
-                head,
-                out_of_sample,
-                class_order=order,
-                identity=identity,
-                plain_views=True,
-                **about,
-            )
+            about |= {"identity": identity, "plain_views": True}
+            self._conclude(classes, codes, head, out_of_sample, class_order=order, **about)
             self.correction_ = None if answers is None else self._correct(answers, out_of_sample)
         self.columns_, self.n_features_in_ = columns, columns.n_columns
         self.skipped_ = np.array(sorted(values.unreadable), dtype=np.intp)

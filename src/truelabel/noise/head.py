@@ -111,6 +111,10 @@ def fit_head(
     rows, weight = bounded_sample(y, np.ones(len(y)) if weight is None else weight, limit)
     scores, y = [view[rows] for view in scores], y[rows]
 
+    if not all(np.isfinite(view).all() for view in scores):
+        raise ValueError(
+            "The model gave scores that are not finite. If its training diverged, lower its learning rate."
+        )
     balance = balance_probabilities(scores, kinds, y, weight)
     local = local_destinations(scores, kinds, y) if n_classes > 2 and not len(trusted) else None
 
