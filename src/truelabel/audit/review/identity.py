@@ -78,7 +78,7 @@ class Identity:
 
 def spell(values: pd.Series) -> np.ndarray:
     """Return values as text, which is empty where they are missing. The number 1.0 is 1, and text stays as it is."""
-    codes, distinct = pd.factorize(values.array)
+    codes, distinct = pd.factorize(values)
     texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v).strip() for v in distinct.tolist()]
     return np.array([*texts, ""], dtype=object)[codes]
 
