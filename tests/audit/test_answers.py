@@ -120,12 +120,25 @@ def test_an_id_outlasts_an_edit_but_not_a_renumbering(case):
     X = X.set_axis(pd.Index(np.arange(600) + 1000, name="customer"))
     sample = RobustClassifier().fit(X, given).audit_.sample_to_check(20)
     sample["label"] = truth[sample["row"]]
-    edited = RobustClassifier().fit(X.assign(visits=X["visits"] + 1)[::-1], given[::-1]).audit_
+    visits = X["visits"] + X.index.isin(sample["id"][:3])
+    edited = RobustClassifier().fit(X.assign(visits=visits)[::-1], given[::-1]).audit_
+    assert "3 answers were applied by id" in edited.with_checked(sample).notices[0]
     for checked in (sample, sample[["id", "label"]]):
         assert set(edited.with_checked(checked).checked.loc[lambda on: on].index) == set(sample["id"])
     renumbered = RobustClassifier().fit(X[::-1].set_axis(X.index), given[::-1]).audit_
     with pytest.raises(ValueError, match="None of the 20"):
         renumbered.with_checked(sample)
+    reused = RobustClassifier().fit(X.assign(visits=X["visits"] + 1), given).audit_
+    with pytest.raises(ValueError, match="these ids seem to name other rows"):
+        reused.with_checked(sample)
+
+
+def test_row_numbers_are_refused_where_the_given_labels_show_them_stale(case):
+    X, truth, given, audit = case
+    sample = audit.sample_to_check(100)
+    sample = sample.assign(label=truth[sample["row"]]).drop(columns="fingerprint")
+    with pytest.raises(ValueError, match="the rows have moved"):
+        RobustClassifier().fit(X[::-1], given[::-1]).audit_.with_checked(sample)
 
 
 def test_a_pickled_audit_holds_no_values_and_still_takes_answers(case):

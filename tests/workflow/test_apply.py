@@ -184,12 +184,20 @@ def test_the_old_labels_are_no_feature_and_answers_outlast_the_copy(case, plain,
     assert OLD not in RobustClassifier().fit(table[["x", "y", OLD]], table["plan"]).columns_.kinds
 
 
-def test_verdicts_are_not_applied_to_rows_that_moved_but_answers_are(case, plain, tmp_path):
-    case[0][::-1].to_csv(moved := tmp_path / "moved.csv", index=False)
-    with pytest.raises(ValueError, match="have moved or changed"):
-        workflow.apply(plain[0], moved, out=tmp_path / "fixed.csv", wrong="relabel")
-    copy = read(workflow.apply(plain[0], moved, out=tmp_path / "fixed.csv").path)
-    assert copy.index[copy["plan"] != copy[OLD]].tolist() == [199]
+def test_answers_and_verdicts_follow_rows_that_moved_but_not_rows_that_changed(case, plain, tmp_path):
+    table = case[0].copy()
+    table.loc[1, "x"] += 1
+    table[::-1].to_csv(moved := tmp_path / "moved.csv", index=False)
+    applied = workflow.apply(plain[0], moved, out=tmp_path / "fixed.csv", wrong="relabel")
+    copy = read(applied.path)
+    assert copy.index[copy["plan"] != copy[OLD]].tolist() == [*range(180, 198), 199]
+    assert "1 of the 21 rows" in applied.notices[-1]
+
+
+def test_verdicts_do_not_go_to_other_rows_that_reuse_the_ids(run, customers, tmp_path):
+    customers.assign(spend=customers["spend"] + 1).to_csv(tmp_path / "other.csv", index=False)
+    with pytest.raises(ValueError, match=r"are not in other\.csv as they were"):
+        workflow.apply(run.folder, tmp_path / "other.csv", out=tmp_path / "fixed.csv", wrong="relabel")
 
 
 def test_with_ids_verdicts_follow_their_rows(run, customers, truth, tmp_path):
@@ -202,8 +210,9 @@ def test_with_ids_verdicts_follow_their_rows(run, customers, truth, tmp_path):
 
 def test_no_input_and_no_other_file_is_written_over(plain, run, data, tmp_path):
     (tmp_path / "link.csv").symlink_to(plain[1])
-    (tmp_path / "mine.csv").write_text("a,b\n1,2\n")
-    for out, message in (("link.csv", "is an input"), ("mine.csv", "something other than a copy")):
+    mine = workflow.apply(*plain, out=tmp_path / "mine.csv").path
+    mine.write_text(mine.read_text().replace("007", "my note"))
+    for out, message in (("link.csv", "is an input"), ("mine.csv", "something other than an unedited copy")):
         with pytest.raises(FileExistsError, match=message):
             workflow.apply(*plain, out=tmp_path / out)
     with pytest.raises(ValueError, match="nothing to apply"):

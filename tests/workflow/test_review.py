@@ -178,3 +178,24 @@ def test_answers_to_the_demo_go_into_a_fit_of_its_data(tmp_path):
     run = workflow.fit(folder / "digits.csv", label="digit", out=folder, checked=answers)
     low, high = run.summary["noise_rate_interval"]
     assert low < len(planted) / len(truth) < high
+
+
+def test_answers_do_not_go_to_other_rows_that_reuse_the_ids(refit, customers, tmp_path):
+    (tmp_path / "answers.csv").write_text("id,label\n0001,NA\n0002,01\n0003,01\n")
+    refit(id="customer", ignore=(), checked=tmp_path / "answers.csv")
+    customers.assign(calls=customers["calls"] + 1).to_csv(tmp_path / "other.csv", index=False)
+    with pytest.raises(ValueError, match=r"checked\.csv: 3 of the 3 .* seem to name other rows"):
+        refit(tmp_path / "other.csv", id="customer", ignore=())
+    customers.assign(calls=customers["calls"] + (customers.index == 2)).to_csv(
+        tmp_path / "edited.csv", index=False
+    )
+    notices = refit(tmp_path / "edited.csv", id="customer", ignore=()).summary["notices"]
+    assert "checked.csv: 3 of 3 answers matched a row, 1 by id though its values have changed." in notices
+
+
+def test_probabilities_in_another_order_than_their_ids_show_are_refused(data, customers, truth, tmp_path):
+    pd.get_dummies(truth, dtype=float).assign(customer=customers["customer"])[::-1].to_csv(
+        tmp_path / "p.csv", index=False
+    )
+    with pytest.raises(ValueError, match="add --id customer"):
+        workflow.audit(data, label="plan", probabilities=tmp_path / "p.csv", out=tmp_path / "run")

@@ -26,7 +26,7 @@ def test_a_second_run_replaces_the_first_and_leaves_other_files(data, folder):
     refit(data, folder)
     changed = {name for name, content in contents(folder).items() if content != before[name]}
     results = {"labels.csv", "noise_matrix.csv", "summary.json", "report.html", "model.truelabel"}
-    assert changed == results | {"sample.csv", "queue.csv"}
+    assert changed == results | {"sample.csv", "queue.csv", "fingerprints.npy"}
     assert (folder / "notes.txt").read_text() == "mine"
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,16 +12,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from truelabel.features.screen import OLD_LABELS, holds_old_labels
+from truelabel.audit.review.identity import as_fingerprints
+from truelabel.features.screen import OLD_LABELS
 from truelabel.files.reading import read_table
 from truelabel.files.rewrite import Edit, check_format, rewrite
 from truelabel.files.swap import settle
 from truelabel.files.table import Table, counted
 from truelabel.files.writing import unprotect
 from truelabel.workflow.dataset import Dataset, load_dataset
-from truelabel.workflow.folder import LABELS, check_output_file, read_summary
+from truelabel.workflow.folder import FINGERPRINTS, LABELS, check_output_file, digest, read_summary
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.review import Review, load_review
+
+COPIES = ".truelabel-copies"  # in the run folder: the digest of each copy, by which an unedited one is known
 
 
 @dataclass
@@ -64,7 +68,7 @@ def apply(
         The data of that run, or a later export of it.
     out : str or Path
         A file of the data's own format, or a .csv, .tsv, .parquet or .jsonl file. For a folder of images it is a
-        manifest of paths and labels. Only an earlier copy is written over.
+        manifest of paths and labels. Only an earlier copy that nobody has edited is written over.
     checked : path or sequence of paths
         Further answers, which win over the folder's.
     wrong : {"keep", "relabel", "drop"}, default="keep"
@@ -83,7 +87,10 @@ def apply(
         raise ValueError(
             f"The run in {run} was not made from a file that apply can copy. Use its labels.csv."
         )
-    check_output_file(out, [data, *files], "a copy that apply wrote", _is_a_copy, [summary["label"]])
+    copies = (run / COPIES).read_text().split() if (run / COPIES).exists() else []
+    check_output_file(
+        out, [data, *files], "an unedited copy from this run", lambda file: digest(file) in copies
+    )
     check_format(data, out)
 
     progress(f"Reading {data.name}")
@@ -122,6 +129,8 @@ def apply(
     )
     out.parent.mkdir(parents=True, exist_ok=True)
     notices = review.notices + rewrite(table, edit, out)
+    with suppress(OSError), (run / COPIES).open("a") as record:  # the folder may be read-only
+        record.write(digest(out) + "\n")
     if dataset.images and data.is_file() and not out.parent.samefile(data.parent):
         notices.append(f"The paths of images are as they were, and still start at {data.parent}.")
     totals = {"rows": int((~edit.dropped).sum())} | {name: int(rows.sum()) for name, rows in counts.items()}
@@ -134,10 +143,6 @@ def _read_run(run: Path) -> dict[str, Any]:
     if not (summary := read_summary(run)):
         raise FileNotFoundError(f"{run} holds no run. Name the folder that `truelabel fit` wrote.")
     return summary
-
-
-def _is_a_copy(names: list[str]) -> bool:
-    return any(map(holds_old_labels, names))
 
 
 def _read_data(data: Path, reading: dict[str, Any], out: Path) -> tuple[Dataset, Table]:
@@ -154,30 +159,32 @@ def _read_data(data: Path, reading: dict[str, Any], out: Path) -> tuple[Dataset,
 
 
 def _verdicts(review: Review, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the run's verdict and suggestion for each row that still has the label that was judged."""
+    """Return the run's verdict and suggestion for each wrong or unlabelled row that is still as it was judged."""
     if not review.earlier["informative"]:
         raise ValueError(
             f"The run in {review.folder} could not judge the labels, so only checked ones can be applied."
         )
     table = read_table(review.folder / LABELS, ["row", "verdict"])
+    names = ["row", "given", "suggested", "verdict", *(["id"] if review.earlier["id"] is not None else [])]
+    lines = pd.DataFrame({name: unprotect(table.strings(table.find(name))).to_numpy() for name in names})
+    lines = lines[lines["verdict"].isin(["wrong", "unlabelled"])].assign(label="")
+    if len(review.earlier_hashes):
+        lines["fingerprint"] = as_fingerprints(review.earlier_hashes[lines["row"].to_numpy().astype(np.intp)])
+    elif review.earlier["reading"] is not None:
+        raise FileNotFoundError(f"{review.folder / FINGERPRINTS} is missing or damaged. Fit the data again.")
 
-    def column(name: str) -> np.ndarray:
-        return unprotect(table.strings(table.find(name))).to_numpy()
-
-    if review.earlier["id"] is not None and review.dataset.ids is not None:
-        rows = pd.Index(review.dataset.ids).get_indexer(column("id"))
-    elif review.rows_kept_their_numbers():
-        rows = column("row").astype(np.intp)
-    else:
+    rows = review.find(lines)
+    same = (rows >= 0) & ~review.edited(lines, rows) & (given[rows] == lines["given"].to_numpy())
+    lost = f"{(~same).sum():,} of the {counted(len(same), 'row')} that the run called wrong or unlabelled"
+    if same.sum() < len(same) / 2:
         raise ValueError(
-            f"The rows of {review.dataset.path.name} have moved or changed since the run in {review.folder}, so its "
-            "verdicts cannot be matched to them. Fit this data first, or apply only the checked labels."
+            f"{lost} are not in {review.dataset.path.name} as they were. Fit this data first, or apply only the "
+            "checked labels."
         )
-    same = (rows >= 0) & (given[rows] == column("given"))
-    verdict, suggested = np.full(len(given), "", dtype=object), given.copy()
-    verdict[rows[same]], suggested[rows[same]] = column("verdict")[same], column("suggested")[same]
-    if unjudged := int((verdict == "").sum()):
+    if not same.all():
         review.notices.append(
-            f"The run did not judge {counted(unjudged, 'row')} of this data; no verdict changes those."
+            f"{lost} have changed, gone or cannot be told from a copy. No verdict applies to them."
         )
+    verdict, suggested = np.full(len(given), "", dtype=object), given.copy()
+    verdict[rows[same]], suggested[rows[same]] = lines["verdict"][same], lines["suggested"][same]
     return verdict, suggested

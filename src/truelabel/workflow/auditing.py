@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from truelabel.audit.probabilities import audit_labels
+from truelabel.audit.review.identity import spell
 from truelabel.files.columns import read_columns
 from truelabel.files.reading import read_table
 from truelabel.files.table import Table, counted, listed
@@ -132,6 +133,7 @@ def _row_order(table: Table, dataset: Dataset, class_columns: set[str]) -> np.nd
         )
     column = table.match(["row"])[0]
     if column is None or column in class_columns:
+        _check_same_order(table, dataset, class_columns)
         return np.arange(rows)
     numbers = pd.to_numeric(table.text(column), errors="coerce").to_numpy(dtype=np.float64)
     order = np.argsort(numbers)
@@ -141,3 +143,16 @@ def _row_order(table: Table, dataset: Dataset, class_columns: set[str]) -> np.nd
             "it, or remove it if the rows are in the order of the data."
         )
     return order
+
+
+def _check_same_order(table: Table, dataset: Dataset, class_columns: set[str]) -> None:
+    """Refuse to match rows by position where a column of both files names the same rows in another order."""
+    shared = [name for name in table.names if name in dataset.features and name not in class_columns]
+    theirs = read_columns(table, dict.fromkeys(filter(table.is_plain, shared)), dates=False).frame
+    for name, column in theirs.items():
+        ours, found = spell(dataset.features[name]), spell(column)
+        if (ours != found).any() and len(set(ours)) == len(ours) and set(ours) == set(found):
+            raise ValueError(
+                f"By the column {name!r}, the rows of {table.path.name} are in another order than those of "
+                f"{dataset.path.name}. To match them by that column, add --id {name}."
+            )

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from truelabel.files.reading import read_table
 from truelabel.files.swap import settle
 
 LABELS = "labels.csv"
@@ -16,7 +15,8 @@ REPORT = "report.html"
 SUMMARY = "summary.json"
 MODEL = "model.truelabel"
 CHECKED = "checked.csv"
-RESULTS = (LABELS, NOISE_MATRIX, REPORT, SUMMARY)
+FINGERPRINTS = "fingerprints.npy"
+RESULTS = (FINGERPRINTS, LABELS, NOISE_MATRIX, REPORT, SUMMARY)
 
 
 def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[str | Path] = ()) -> None:
@@ -58,22 +58,15 @@ def is_unchanged(folder: Path, name: str) -> bool:
 
 
 def check_output_file(
-    out: Path, inputs: Iterable[str | Path], own: str, is_own: Callable[[list[str]], bool], wanted: list[str]
+    out: Path, inputs: Iterable[str | Path], own: str, is_own: Callable[[Path], bool]
 ) -> None:
-    """Refuse to write over an input, or over any table but the command's `own` kind, known by its columns."""
+    """Refuse to write over an input, or over any file but the command's `own`."""
     if out.is_dir():
         raise IsADirectoryError(f"{out} is a folder. --out needs a file name, such as {out / 'result.csv'}.")
     check_writable(out.parent)
     check_not_an_input(out, inputs)
-    if out.exists() and out.stat().st_size:
-        try:
-            replaceable = is_own(read_table(out, wanted).names)
-        except ValueError:
-            replaceable = False
-        if not replaceable:
-            raise FileExistsError(
-                f"{out} holds something other than {own}. Move it, or choose another --out."
-            )
+    if out.exists() and out.stat().st_size and not is_own(out):
+        raise FileExistsError(f"{out} holds something other than {own}. Move it, or choose another --out.")
 
 
 def check_not_an_input(path: Path, inputs: Iterable[str | Path]) -> None:

@@ -38,7 +38,7 @@ def _complete_sample(review: Review) -> None:
     begun = review.lines.loc[review.lines["draw"] == sample["draw"].iloc[0], "row"]
     missing = sample[sample["label"].notna() & ~sample["row"].isin(begun)]
     if len(missing) and len(missing) + len(begun) >= MOSTLY_ANSWERED * len({*sample["row"], *begun}):
-        review.add(missing)
+        review.add(missing, missing["row"].to_numpy().astype(np.intp))
 
 
 def make_lists(review: Review, audit: Audit, seed: int) -> dict[str, pd.DataFrame]:
@@ -96,9 +96,10 @@ def _read(review: Review, name: str) -> pd.DataFrame | None:
 def _earlier_sample(review: Review) -> pd.DataFrame | None:
     """Return the lines of the earlier run's sample whose rows are still there, named as they are today."""
     lines = _read(review, review.earlier["lists"]["sample"]) if "lists" in review.earlier else None
-    if lines is None or (review.identity.values is None and not review.rows_kept_their_numbers()):
+    if lines is None:
         return None
     rows = review.find(lines)
+    rows[review.edited(lines, rows)] = -1
     return lines[rows >= 0].assign(**review.describe(rows[rows >= 0])) if (rows >= 0).any() else None
 
 
@@ -114,7 +115,9 @@ def _unfinished_sample(review: Review, audit: Audit) -> pd.DataFrame | None:
         return None
     sample = sample[~sample["row"].isin(review.lines.loc[review.lines["draw"] == name, "row"])]
     rows = sample["row"].to_numpy().astype(np.intp)
-    supposed = Answers(rows, np.zeros_like(rows), sample["draw"].to_numpy(), sample["frozen"].to_numpy())
+    supposed = Answers(
+        rows, np.zeros_like(rows), sample["draw"].to_numpy(), sample["frozen"].to_numpy(), rows < 0
+    )
     draws = find_draws(findings.answers + supposed if findings else supposed, audit._beliefs, audit.classes)
     begun = findings is not None and name in [draw.name for draw in findings.draws]
     usable = [draw for draw in draws if draw.name == name and draw.fair]

@@ -203,11 +203,15 @@ def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> Co
 
 
 def _check_output(out: Path, inputs: list[str | Path]) -> None:
-    check_output_file(out, inputs, "predictions", _are_predictions, ["row", "predicted"])
+    check_output_file(out, inputs, "predictions", _holds_predictions)
     if out.suffix.lower() not in WRITABLE:
         raise ValueError(f"--out must end in one of {', '.join(WRITABLE)}, and {out.name} does not.")
 
 
-def _are_predictions(names: list[str]) -> bool:
+def _holds_predictions(path: Path) -> bool:
+    try:
+        names = read_table(path, ["row", "predicted"]).names
+    except ValueError:
+        return False
     others = [name for name in names if not name.startswith(PROBABILITY)]
     return others != names and others in (["row", "predicted"], ["row", "id", "predicted"])

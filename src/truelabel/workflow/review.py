@@ -1,6 +1,5 @@
 """The answers that a run folder has gathered, matched to today's data."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,11 +13,11 @@ from truelabel.audit.result import Audit
 from truelabel.audit.review.answers import NO_ANSWER, NOT_FOUND, class_numbers
 from truelabel.audit.review.identity import Identity
 from truelabel.audit.review.lines import COLUMNS, as_lines, read_lines
-from truelabel.audit.review.locate import GONE, locate
+from truelabel.audit.review.locate import GONE, check_ids_last, edited, locate
 from truelabel.files.header import name_key
 from truelabel.files.table import counted
 from truelabel.workflow.dataset import Dataset, load_dataset
-from truelabel.workflow.folder import CHECKED, digest, read_summary
+from truelabel.workflow.folder import CHECKED, FINGERPRINTS, digest, is_unchanged, read_summary
 
 
 @dataclass
@@ -83,10 +82,20 @@ class Review:
         """The answers as the library takes them, or None if none matches a row."""
         return self.lines if (self.lines["row"] != "").any() else None
 
+    @cached_property
+    def earlier_hashes(self) -> np.ndarray:
+        """The number behind the fingerprint of each row of the earlier run. It is empty if that is not known."""
+        known = is_unchanged(self.folder, FINGERPRINTS)
+        return np.load(self.folder / FINGERPRINTS) if known else np.empty(0, np.uint64)
+
     def rows_kept_their_numbers(self) -> bool:
         """Tell whether the rows of the earlier run are where they were, as far as their values show."""
-        then = self.earlier.get("row_order")
-        return then is None or then == row_order(self.earlier_identity, then["rows"])
+        then, now = self.earlier_hashes, self.earlier_identity
+        return not len(then) or now.values is None or np.array_equal(then, now.hashes[: len(then)])
+
+    def edited(self, lines: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+        """Tell which lines found their `rows` by id, though those have other values now."""
+        return edited(as_lines(lines), rows, self.identity, self.earlier_identity)
 
     def find(self, lines: pd.DataFrame) -> np.ndarray:
         """Return the row that each line means, or a negative number."""
@@ -106,10 +115,9 @@ class Review:
             names["fingerprint"] = self.identity.fingerprints(rows)
         return names
 
-    def add(self, lines: pd.DataFrame) -> np.ndarray:
-        """Add answered lines, and return their rows."""
-        rows, lines = self.find(lines), lines.astype(object)
-        found = rows >= 0
+    def add(self, lines: pd.DataFrame, rows: np.ndarray) -> None:
+        """Add answered lines, given the rows that `find` gives them."""
+        lines, found = lines.astype(object), rows >= 0
         labels = class_numbers(as_lines(lines)["label"], self.classes, rows)
         lines["row"] = ""
         for name, values in (self.describe(rows[found]) | {"label": self.classes[labels[found]]}).items():
@@ -119,7 +127,6 @@ class Review:
         # A later answer replaces an earlier one, but lines without a row may be of different copies of one.
         marked = lines.assign(label=lines["label"].where(lines["row"] == "", ""))
         self.lines = lines[~marked.duplicated(["row", "id", "fingerprint", "frozen", "label"], keep="last")]
-        return rows
 
     def applied_to(self, audit: Audit) -> Audit:
         """Return an audit of this data set that knows its rows, and has taken the answers."""
@@ -162,18 +169,15 @@ def _add_file(review: Review, path: Path, *, required: bool) -> None:
                 f"changed since the run in {review.folder}. Use it with the data of that run first; the answers "
                 "then follow their rows. If the numbers are today's, fit without --checked first."
             )
-        rows = review.add(lines)
+        rows = review.find(lines)
+        check_ids_last(changed := review.edited(lines, rows), rows)
+        review.add(lines, rows)
         if required and not (rows >= 0).any():
             raise ValueError(NOT_FOUND.format(len(rows)))
     except ValueError as error:
         raise ValueError(f"In {path}: {error}") from None
     if len(rows):
+        matched = f"{path.name}: {(rows >= 0).sum():,} of {counted(len(rows), 'answer')} matched a row"
         review.notices.append(
-            f"{path.name}: {(rows >= 0).sum():,} of {counted(len(rows), 'answer')} matched a row."
+            matched + f", {changed.sum():,} by id though its values have changed" * bool(changed.any()) + "."
         )
-
-
-def row_order(identity: Identity, rows: int) -> dict[str, Any]:
-    """Return what shows later whether the first `rows` rows are still the same, in the same order."""
-    hashes = b"" if identity.values is None else identity.hashes[:rows].tobytes()
-    return {"rows": min(rows, identity.n_rows), "sha256": hashlib.sha256(hashes).hexdigest()}

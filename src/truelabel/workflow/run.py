@@ -17,6 +17,7 @@ from truelabel.files.writing import write_table
 from truelabel.workflow.archive import save_model
 from truelabel.workflow.folder import (
     CHECKED,
+    FINGERPRINTS,
     LABELS,
     MODEL,
     NOISE_MATRIX,
@@ -27,7 +28,7 @@ from truelabel.workflow.folder import (
     read_summary,
 )
 from truelabel.workflow.lists import for_spreadsheet, free_name, make_lists, unused_answers
-from truelabel.workflow.review import Review, row_order
+from truelabel.workflow.review import Review
 
 if TYPE_CHECKING:
     from truelabel.audit.result import Audit
@@ -111,6 +112,10 @@ def write_run(
     with replacing_files(folder) as draft:
         for name, table in tables.items():
             write_table(table, draft / name)
+        np.save(
+            draft / FINGERPRINTS,
+            np.empty(0, np.uint64) if review.identity.values is None else review.identity.hashes,
+        )
         (draft / REPORT).write_text(page, encoding="utf-8", errors="replace")
         if model is not None:
             save_model(model, draft / MODEL)
@@ -160,7 +165,6 @@ def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, An
         },
         "notices": [*dataset.notices, *review.notices, *unused_answers(review), *audit.notices],
         "reading": dataset.reading,
-        "row_order": row_order(review.identity, len(dataset.labels)),
         "conventions": asdict(dataset.conventions),
         "versions": versions | {"python": platform.python_version()},
     }

@@ -8,7 +8,7 @@ import numpy as np
 
 from truelabel.audit.review.identity import Identity
 from truelabel.audit.review.lines import as_lines
-from truelabel.audit.review.locate import find_classes, locate, loosely
+from truelabel.audit.review.locate import check_ids_last, edited, find_classes, locate, loosely
 
 NO_ANSWER = (
     "No checked row has an answer. Write each row's true class in the column `label`, also where the given label "
@@ -28,6 +28,7 @@ class Answers:
     labels: np.ndarray  # class numbers, or -1 for a class that went with its row
     draws: np.ndarray  # text, empty for a row that was not drawn
     tokens: np.ndarray
+    edited: np.ndarray  # whether the row was found by its id, with other values
 
     def __add__(self, later: "Answers") -> "Answers":
         return Answers(*map(np.append, vars(self).values(), vars(later).values()))
@@ -46,11 +47,13 @@ def read_answers(checked: Any, identity: Identity, classes: np.ndarray, given: n
     answered = lines["label"] != ""
     if not answered.any():
         raise ValueError(NO_ANSWER)
-    rows = locate(lines, identity, classes, given)[answered]
+    rows = locate(lines, identity, classes, given)
+    rows, changed = rows[answered], edited(lines, rows, identity)[answered]
+    check_ids_last(changed, rows)
     if not (rows >= 0).any():
         raise ValueError(NOT_FOUND.format(len(rows)))
     labels = class_numbers(lines["label"][answered], classes, rows)
-    return Answers(rows, labels, lines["draw"][answered], lines["frozen"][answered])
+    return Answers(rows, labels, lines["draw"][answered], lines["frozen"][answered], changed)
 
 
 def class_numbers(texts: np.ndarray, classes: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -66,6 +66,8 @@ class Findings:
                 f"{_answers(ambiguous)} not applied, since the row cannot be told for certain from another. An "
                 "id column that names each row for good avoids this."
             )
+        if changed := int(self.answers.edited.sum()):
+            notices.append(f"{_answers(changed)} applied by id to a row whose values have changed since.")
         for draw in self.draws if self.noise is None else self.fair_draws:
             answered = f"{len(draw.rows):,} of the {draw.size:,} rows of a drawn sample are answered"
             if draw.outdated:

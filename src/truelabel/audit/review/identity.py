@@ -57,7 +57,7 @@ class Identity:
             if "hashes" in vars(self)
             else row_hashes(getattr(self.values, "iloc", self.values)[rows])
         )
-        return np.array([f"f{key:016x}" for key in keys.tolist()], dtype=object)
+        return as_fingerprints(keys)
 
     @cached_property
     def hashes(self) -> np.ndarray:
@@ -74,6 +74,11 @@ class Identity:
                 "cannot be found by it. Make the ids unique, or name the checked rows by `row`."
             )
         return texts
+
+
+def as_fingerprints(hashes: np.ndarray) -> np.ndarray:
+    """Spell the `row_hashes` of some rows."""
+    return np.array([f"f{key:016x}" for key in hashes.tolist()], dtype=object)
 
 
 def spell(values: pd.Series) -> np.ndarray:

@@ -10,6 +10,7 @@ from truelabel.audit.review.identity import Identity, spell
 from truelabel.audit.review.lines import NAMING
 
 GONE, AMBIGUOUS = -1, -2
+MAX_STALE = 0.1  # of the lines that name a row by number and saw another label there, before none is believed
 
 
 def locate(
@@ -41,18 +42,41 @@ def locate(
             f"{identity.n_rows - 1}. `row` is a row's position, counted from 0; for its index or id, use `id`."
         )
     rows[by_number] = numbered[by_number]
-    # A number alone is easily stale. Where the line also says what label it saw, that must still hold.
-    seen = by_number & (lines["given"] != "")
-    if seen.any():
-        now = given[rows[seen]]
-        before, after = (find_classes(lines[name][seen], classes) for name in ("given", "label"))
-        rows[seen] = np.where((now == before) | (now == after), rows[seen], AMBIGUOUS)
-
     stated = np.where(has_id, rows, np.where(numbered < identity.n_rows, numbered, GONE))
     if has_print.any():
         prints, by_id = lines["fingerprint"][has_print], has_id[has_print]
         rows[has_print] = _by_fingerprint(prints, stated[has_print], by_id, identity)
+
+    # A number alone is easily stale. Where the line also says what label it saw, that must still hold.
+    if (seen := by_number & (lines["given"] != "")).any():
+        before, after = (find_classes(lines[name][seen], classes) for name in ("given", "label"))
+        stale = (given[rows[seen]] != before) & (given[rows[seen]] != after)
+        if stale.sum() > max(MAX_STALE * len(stale), 1):
+            raise ValueError(
+                f"{stale.sum():,} of {len(stale):,} checked rows had another given label than the row of that number "
+                "has now, so the rows have moved. Put them in their old order, or name them by `id`."
+            )
+        rows[seen] = np.where(stale, AMBIGUOUS, rows[seen])
     return rows
+
+
+def edited(lines: dict[str, np.ndarray], rows: np.ndarray, *identities: Identity) -> np.ndarray:
+    """Tell which lines found their row by its id, though its values are not what they were by any identity."""
+    changed = (rows >= 0) & (lines["id"] != "") & (lines["fingerprint"] != "")
+    for identity in identities:
+        changed &= identity.values is not None
+        changed[changed] = identity.fingerprints(rows[changed]) != lines["fingerprint"][changed]
+    return changed
+
+
+def check_ids_last(changed: np.ndarray, rows: np.ndarray) -> None:
+    """Refuse ids of which most name a row with other values, as when an export numbers its rows anew."""
+    if changed.sum() > (rows >= 0).sum() / 2:
+        raise ValueError(
+            f"{changed.sum():,} of the {(rows >= 0).sum():,} checked rows that were found by id have other values now, "
+            "so these ids seem to name other rows. Start afresh for other data. If they are the same rows, empty the "
+            "column `fingerprint` of the checked rows."
+        )
 
 
 def _by_id(wanted: np.ndarray, ids: pd.Index) -> np.ndarray:

@@ -69,7 +69,9 @@ def find_draws(answers: Answers, beliefs: Beliefs, classes: np.ndarray) -> list[
     given, population = beliefs.given, int(np.count_nonzero(beliefs.weight))
     truth, marks = answers.truth(len(given)), label_marks(classes)
     strata: dict[str, dict[int, tuple[int, int, Frozen]]] = {}
-    for row, label, name, token in zip(*vars(answers).values(), strict=True):
+    for row, label, name, token in zip(
+        answers.rows, answers.labels, answers.draws, answers.tokens, strict=True
+    ):
         if name and row != GONE and label >= 0 and (frozen := Frozen.read(token, name)):
             strata.setdefault(name, {})[frozen.stratum] = (
                 row,
