@@ -74,3 +74,10 @@ def test_a_bounded_sample_keeps_a_rare_class_and_the_class_shares():
     assert len(rows) < 2300
     assert np.bincount(y[rows])[1] == 100
     assert weight[y[rows] == 1].sum() / weight.sum() == pytest.approx(0.002, rel=0.1)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e25])
+def test_the_scores_of_a_diverged_model_are_refused(value):
+    logits, _, y = drawn(np.eye(2), 50)
+    with pytest.raises(ValueError, match="diverged"):
+        fit_head([logits * value], y, kinds=["logit"])

@@ -3,7 +3,7 @@
 People and rules err on particular examples, and the head, which only asks what predicts the labels, rewards
 the views that learn those errors. The cluster view cannot learn them. So the head is moved toward it, but only
 as far as the evident noise can account for the agreement with the labels that this costs. Labels alone cannot
-prove the move right: on clean labels it can cost about half a point of accuracy.
+prove the move right: on clean labels it can cost a point or two of accuracy.
 """
 
 from collections.abc import Sequence

@@ -20,6 +20,7 @@ MAX_ROWS = 100_000
 MAX_CELLS = 2_000_000  # rows x classes that the head is fitted on
 MAX_CORRECTED_CLASSES = 200  # the correction costs rows x classes^2, and fades as classes grow
 SHRINK = 0.03  # of the matrix toward the identity, which keeps its inverse finite
+MAX_SCORE = 1e12  # past this, squares near the limit of single precision
 ROUNDS = 3
 MIN_EVIDENCE = 3.0  # nats, plus one a class, by which the scores must beat guessing for labels to be judged
 MIN_NOISE_EVIDENCE, MAX_DOUBTED_ROWS = 1.5, 1000
@@ -111,9 +112,9 @@ def fit_head(
     rows, weight = bounded_sample(y, np.ones(len(y)) if weight is None else weight, limit)
     scores, y = [view[rows] for view in scores], y[rows]
 
-    if not all(np.isfinite(view).all() for view in scores):
+    if not all(-MAX_SCORE < view.min() and view.max() < MAX_SCORE for view in scores):
         raise ValueError(
-            "The model gave scores that are not finite. If its training diverged, lower its learning rate."
+            "The model gave scores that are missing or enormous. If its training diverged, lower its learning rate."
         )
     balance = balance_probabilities(scores, kinds, y, weight)
     local = local_destinations(scores, kinds, y) if n_classes > 2 and not len(trusted) else None
