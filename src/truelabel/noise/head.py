@@ -112,7 +112,7 @@ def fit_head(
     rows, weight = bounded_sample(y, np.ones(len(y)) if weight is None else weight, limit)
     scores, y = [view[rows] for view in scores], y[rows]
 
-    if not all(-MAX_SCORE < view.min() and view.max() < MAX_SCORE for view in scores):
+    if not all(view.min() > -MAX_SCORE and view.max() < MAX_SCORE for view in scores):
         raise ValueError(
             "The model gave scores that are missing or enormous. If its training diverged, lower its learning rate."
         )
