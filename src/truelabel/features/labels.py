@@ -30,7 +30,7 @@ def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(
             "Each row must have one label, such as a text or a whole number, not a list."
         ) from error
-    labels = [None if isinstance(label, str) and not label.strip() else label for label in found.tolist()]
+    labels = [None if is_blank(label) else label for label in found.tolist()]
     present = [label for label in labels if label is not None]
     if not present:
         raise ValueError("No row has a label.")
@@ -51,6 +51,11 @@ def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
             "finding wrong labels needs at least two classes."
         )
     return classes, np.array([position.get(label, MISSING) for label in labels] + [MISSING])[codes]
+
+
+def is_blank(label: Any) -> bool:
+    """Tell whether a label is text with nothing in it, which counts as no label."""
+    return isinstance(label, str) and not label.strip()
 
 
 def check_weights(sample_weight: Any, codes: np.ndarray) -> np.ndarray:

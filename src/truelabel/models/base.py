@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from truelabel.audit.judge import judge
 from truelabel.audit.result import Audit
 from truelabel.features.inputs import check_length
+from truelabel.features.labels import is_blank
 from truelabel.noise.head import Head
 
 
@@ -80,7 +81,7 @@ class HeadClassifier(ClassifierMixin, BaseEstimator):
         """Return the share of the labelled rows whose label is predicted. On noisy labels, see `corrected_scorer`."""
         labels = np.asarray(y, dtype=object).ravel()
         present = ~pd.isna(labels)
-        present[present] = [not isinstance(label, str) or bool(label.strip()) for label in labels[present]]
+        present[present] = [not is_blank(label) for label in labels[present]]
         predicted = self.predict(X)
         check_length("X", len(predicted), len(labels))
         weight = None if sample_weight is None else np.asarray(sample_weight)[present]

@@ -22,6 +22,7 @@ from truelabel.models.correction import Correction, fit_correction
 from truelabel.models.ensemble import Ensemble
 from truelabel.models.out_of_sample import OutOfSample
 from truelabel.models.own_view import OwnView
+from truelabel.models.refit import forget_fit
 from truelabel.models.ridge import Examples
 from truelabel.noise.matrix import check_noise_matrix
 from truelabel.threads import all_cores, each, parts
@@ -119,8 +120,7 @@ class RobustClassifier(HeadClassifier):
             Rows whose true class is known, as `Audit.with_checked` takes them. Their labels are corrected, and
             the model learns from them how it errs. Pass y as it was, with its wrong labels.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         table = as_table(X) if self.estimator is None else as_any_table(X)
         classes, codes = encode_labels(y)
         check_length("X", table.shape[0], len(codes))

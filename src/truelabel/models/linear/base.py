@@ -19,6 +19,7 @@ from truelabel.models.linear.design import Design, default_penalty
 from truelabel.models.linear.estimate import Sample
 from truelabel.models.linear.rows import Rows
 from truelabel.models.linear.sums import LeastSquares
+from truelabel.models.refit import forget_fit
 from truelabel.noise import check_noise_matrix, clean_prior
 from truelabel.threads import all_cores
 
@@ -141,8 +142,7 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
         return correction @ SIGNS if len(correction) == 2 else correction
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
 
     def _check_parameters(self) -> None:
         if self.loss not in self._losses:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from truelabel.features.inputs import row_index
 from truelabel.models.base import HeadClassifier
+from truelabel.models.refit import forget_fit
 from truelabel.nn.estimator.inputs import encode
 from truelabel.nn.estimator.job import Job
 from truelabel.nn.networks import Builder
@@ -97,8 +98,7 @@ class NeuralClassifier(HeadClassifier):
         test : tuple of (X, y), optional
             Data for `evaluation_`. It has no part in training.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         job = Job(self, X, y, sample_weight, groups, test)
         inputs, folds, known = job.inputs, job.inputs.folds, job.known
         early = job.task.rows.images and len(folds.rows) >= EARLY_FROM
