@@ -32,16 +32,18 @@ class Boosted(HistGradientBoostingClassifier):
         return super().fit(X, y, sample_weight)
 
 
-def _for_boosting(case: Case, seed: int) -> tuple[Boosted, np.ndarray, np.ndarray]:
+def for_boosting(
+    training: pd.DataFrame, test: pd.DataFrame, seed: int
+) -> tuple[Boosted, np.ndarray, np.ndarray]:
     """Return the boosted model, with the training and test rows as the numbers that it takes fastest."""
-    X = pd.concat([case.X, case.X_test]).dropna(axis=1, how="all")
+    X = pd.concat([training, test]).dropna(axis=1, how="all")
     is_category = [not pd.api.types.is_numeric_dtype(column) for _, column in X.items()]
     codes = {
         name: X[name].astype("category").cat.codes.replace(-1, np.nan) for name in X.columns[is_category]
     }
     numbers = X.assign(**codes).to_numpy(dtype=float)
     model = Boosted(early_stopping=True, categorical_features=is_category, random_state=seed)
-    return model, numbers[: len(case.X)], numbers[len(case.X) :]
+    return model, numbers[: len(training)], numbers[len(training) :]
 
 
 def run_truelabel(case: Case, seed: int) -> dict[str, float]:
@@ -63,7 +65,7 @@ def run_truelabel(case: Case, seed: int) -> dict[str, float]:
 
 def run_cleanlab(case: Case, seed: int) -> dict[str, float]:
     """Fit CleanLearning, with its defaults, around the boosted model."""
-    boosted, X, X_test = _for_boosting(case, seed)
+    boosted, X, X_test = for_boosting(case.X, case.X_test, seed)
     classes, given = np.unique(case.given, return_inverse=True)
     with warnings.catch_warnings(action="ignore"):
         model, seconds = timed(lambda: CleanLearning(boosted, seed=seed).fit(X, given))
@@ -79,7 +81,7 @@ def run_cleanlab(case: Case, seed: int) -> dict[str, float]:
 
 def run_plain(case: Case, seed: int) -> dict[str, float]:
     """Fit the boosted model to the labels as they are."""
-    boosted, X, X_test = _for_boosting(case, seed)
+    boosted, X, X_test = for_boosting(case.X, case.X_test, seed)
     return {"error": np.mean(boosted.fit(X, case.given).predict(X_test) != case.y_test)}
 
 

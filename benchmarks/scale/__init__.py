@@ -1,0 +1,1 @@
+"""Time and memory on large generated data, beside cleanlab: ``python -m benchmarks.scale``."""
