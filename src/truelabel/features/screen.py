@@ -31,17 +31,31 @@ class Finding(NamedTuple):
     leave_out: bool = True
 
 
-def screen(frame: pd.DataFrame, kinds: list[Kind], y: np.ndarray) -> dict[str, Finding]:
-    """Return what is amiss with any columns, by their names."""
+def screened_rows(y: np.ndarray) -> np.ndarray:
+    """Return the positions of the rows that columns are judged by: labelled ones, evenly spaced.
+
+    >>> screened_rows(np.array([0, -1, 1])).tolist()
+    [0, 2]
+    """
     rows = np.flatnonzero(y >= 0)
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).round().astype(int)]
+
+
+def screen(
+    frame: pd.DataFrame, kinds: list[Kind], y: np.ndarray, n_rows: int | None = None
+) -> dict[str, Finding]:
+    """Return what is amiss with any columns, by their names.
+
+    `frame` and its class numbers `y` are a whole table, or the `screened_rows` of one that has `n_rows`.
+    """
     old = {
         name: Finding("holds the labels from before they were corrected")
         for name in filter(holds_old_labels, frame)
     }
+    rows = screened_rows(y)
     if len(rows) < MIN_ROWS:
         return old
-    step = len(y) / min(len(rows), MAX_ROWS)  # rows of the table for each one looked at
-    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).round().astype(int)]
+    step = (n_rows or len(y)) / len(rows)  # rows of the table for each one looked at
     sample, y = frame if len(rows) == len(frame) else frame.iloc[rows], y[rows]
     found = {name: _examine(sample[name], kind, y, step) for name, kind in zip(frame, kinds, strict=True)}
     return {name: finding for name, finding in found.items() if finding} | old
