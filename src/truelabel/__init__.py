@@ -12,6 +12,7 @@ _HOMES = {
     "corrected_scorer": "truelabel.audit.scorer",
     "CWDClassifier": "truelabel.models.linear.cwd",
     "NeuralClassifier": "truelabel.nn",
+    "on_cluster": "truelabel.cluster",
     "RobustClassifier": "truelabel.models.robust",
 }
 __all__ = [name for name, home in _HOMES.items() if home != "truelabel.nn"]  # that one needs an extra

@@ -1,11 +1,12 @@
 """Work spread over threads, with results that do not depend on how many there are."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -53,6 +54,26 @@ def each(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Return `task` of every item, in order: on threads inside `all_cores`, and in turn elsewhere."""
     shared = _pool.get()
     return list(map(task, items) if shared is None or shared[1] == 1 else shared[0].map(task, items))
+
+
+def stream(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield what `each` returns, with only a few items and results in memory at a time."""
+    shared = _pool.get()
+    if shared is None or shared[1] == 1:
+        return map(task, items)
+    pool, count = shared
+    return in_order((pool.submit(task, item) for item in items), ahead=count)
+
+
+def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+    """Yield the results of futures that are made on demand, no more than `ahead` beyond the one awaited."""
+    waiting: deque[Any] = deque()
+    for future in futures:
+        waiting.append(future)
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
 
 
 def parts(n_rows: int, width: int, cells: int = 1 << 20) -> list[slice]:

@@ -1,64 +1,91 @@
 """What is believed about each row's true class, as plain arrays."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from truelabel.threads import core_count, each, parts
-
-PART_CELLS = 1 << 18
-MAX_DOUBLE_CELLS = 10_000_000  # a larger posterior is kept in single precision
+from truelabel.audit import large
 
 
 @dataclass(frozen=True)
 class Beliefs:
-    """Arrays with an entry for each row, but for `matrix`. Classes are numbers, and -1 is no label."""
+    """Arrays with an entry for each row, but for the last three. Classes are numbers, and -1 is no label."""
 
     given: np.ndarray
     weight: np.ndarray  # zero where there is no label
     predicted: np.ndarray  # by a model that has not seen the row's label
     p_given: np.ndarray  # that model's probability of the given label
     plain: np.ndarray | None  # what a model that takes the labels as they are predicts
-    posterior: np.ndarray
+    posterior: Any  # of shape (n_rows, n_classes), to be indexed by rows alone: see `truelabel.audit.large`
     p_wrong: np.ndarray
+    p_right: np.ndarray  # the chance that `predicted` is the true class
     rival: np.ndarray  # the likeliest class other than the given one
+    true_counts: np.ndarray  # the labelled rows expected to be truly of each class
     matrix: np.ndarray
     matrix_is_known: bool
 
     @property
     def noise_rate(self) -> float:
         """The expected share of wrong labels."""
-        return float(self.weight @ np.nan_to_num(self.p_wrong) / self.weight.sum())
+        return float(np.nansum(self.weight * self.p_wrong) / self.weight.sum())
 
 
-def gather(
-    given: np.ndarray, weight: np.ndarray, believe: Callable[[slice], np.ndarray], prior: np.ndarray
-) -> dict[str, Any]:
-    """Return the fields of `Beliefs` that follow from the posterior, which `believe` gives a part at a time.
+class Believed(NamedTuple):
+    """What follows from the posterior of a part of the rows."""
+
+    by_row: dict[str, np.ndarray]  # fields of `Beliefs`
+    posterior: np.ndarray | None
+    labels: np.ndarray  # those that the part has
+    counts: np.ndarray  # for each of them, the weight expected to be truly of each class
+    true_counts: np.ndarray
+
+
+def believed(
+    posterior: np.ndarray, given: np.ndarray, weight: np.ndarray, predicted: np.ndarray, *, keep: bool
+) -> Believed:
+    """Sum up the posterior of some rows. Unless it is to `keep`, it is overwritten and left out."""
+    rows, labelled = np.arange(len(given)), given >= 0
+    labels, position = np.unique(given, return_inverse=True)
+    counts = (
+        sparse.csc_array((weight.astype(posterior.dtype), position, np.arange(len(given) + 1))) @ posterior
+    )
+    true_counts, p_right = labelled.astype(posterior.dtype) @ posterior, posterior[rows, predicted]
+    others = posterior.copy(order="K") if keep else posterior
+    others[rows[labelled], given[labelled]] = 0
+    by_row = {
+        "p_wrong": np.where(labelled, np.minimum(others.sum(axis=1, dtype=np.float64), 1), np.nan),
+        "p_right": p_right.astype(np.float32),
+        "rival": as_class_numbers(others.argmax(axis=1), posterior.shape[1]),
+    }
+    return Believed(
+        by_row, posterior if keep else None, labels[labels >= 0], counts[labels >= 0], true_counts
+    )
+
+
+def gather(parts: Iterable[tuple[slice, Believed]], n_rows: int, prior: np.ndarray) -> dict[str, Any]:
+    """Put the parts together as fields of `Beliefs`.
 
     Half a row of the noise matrix `prior` stands in where a class has no rows.
     """
-    n_rows, n_classes = len(given), len(prior)
-    posterior = np.empty((n_rows, n_classes), "f8" if n_rows * n_classes <= MAX_DOUBLE_CELLS else "f4")
-    p_wrong, rival = np.empty(n_rows), np.empty(n_rows, dtype=np.int32)
+    fields: dict[str, Any] = {}
+    by_label, true_counts = np.multiply(prior.T, 0.5, order="C"), np.zeros(len(prior))
+    for rows, part in parts:
+        if not fields:
+            fields = {name: np.empty(n_rows, values.dtype) for name, values in part.by_row.items()}
+            fields["posterior"] = None if part.posterior is None else large.empty(n_rows, len(prior))
+        for name, values in part.by_row.items():
+            fields[name][rows] = values
+        if part.posterior is not None:
+            fields["posterior"][rows] = part.posterior
+        by_label[part.labels] += part.counts
+        true_counts += part.true_counts
+    by_label /= by_label.sum(axis=0)
+    return fields | {"true_counts": true_counts, "matrix": by_label.T}
 
-    def gather_part(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        y, belief = given[part], believe(part)
-        posterior[part] = belief
-        labels, position = np.unique(y, return_inverse=True)
-        counts = sparse.csc_array((weight[part], position, np.arange(len(y) + 1))) @ belief
-        belief[np.flatnonzero(y >= 0), y[y >= 0]] = 0
-        p_wrong[part], rival[part] = np.minimum(belief.sum(axis=1), 1), belief.argmax(axis=1)
-        return labels, counts
 
-    joint = 0.5 * prior
-    pieces = parts(n_rows, max(n_classes, 16), PART_CELLS)
-    for start in range(0, len(pieces), 8 * core_count()):
-        for labels, counts in each(gather_part, pieces[start : start + 8 * core_count()]):
-            joint.T[labels[labels >= 0]] += counts[labels >= 0]
-    p_wrong[given < 0] = np.nan
-    matrix = joint / joint.sum(axis=1, keepdims=True)
-    return {"posterior": posterior, "p_wrong": p_wrong, "rival": rival, "matrix": matrix}
+def as_class_numbers(numbers: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return class numbers in a type that takes little memory."""
+    return numbers.astype(np.int16 if n_classes < 2**14 else np.int32, copy=False)

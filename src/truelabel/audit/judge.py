@@ -1,14 +1,18 @@
 """From a fitted head and the rows' scores to an `Audit`, a part of the rows at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.beliefs import Beliefs, gather
+from truelabel.audit import large
+from truelabel.audit.beliefs import Beliefs, Believed, as_class_numbers, believed, gather
 from truelabel.audit.result import Audit
 from truelabel.audit.review.identity import Identity
 from truelabel.noise.head import Head
+from truelabel.parted import Parted
 
 NO_NOISE = 0.01  # a head whose rates are all below this is itself a plain model
 FEW_ROWS = 10
@@ -18,7 +22,7 @@ def judge(
     classes: np.ndarray,
     y: np.ndarray,
     head: Head,
-    scores: Callable[[slice], list[np.ndarray]],
+    scores: np.ndarray | Parted,
     *,
     class_order: np.ndarray,
     weight: np.ndarray | None = None,
@@ -37,8 +41,9 @@ def judge(
     y : ndarray of shape (n_rows,)
         Positions in `classes`, or -1.
     head : Head
-    scores : callable
-        Gives each view's out-of-sample scores for a slice of the rows.
+    scores : ndarray of shape (n_rows, n_classes), or Parted
+        The out-of-sample scores of a single view, or parts that each give a list with those of every view. A
+        large array is not copied, and the audit goes on reading it.
     class_order : ndarray of shape (n_classes,)
         The head's number for each of `classes`.
     weight : ndarray of shape (n_rows,), optional
@@ -51,31 +56,22 @@ def judge(
     index, data, notices
         As on `Audit`.
     """
+    n_rows, n_classes, y = len(y), len(classes), as_class_numbers(y, len(classes))
     weight = np.where(y >= 0, 1.0 if weight is None else weight, 0)
     weight *= np.count_nonzero(weight) / weight.sum()
-    predicted, p_given = np.empty(len(y), dtype=np.int32), np.empty(len(y), dtype=np.float32)
-    plain_view = _plain_view(head) if plain_views else None
-    plain = predicted if plain_view is None else np.empty_like(predicted)
-    position = np.argsort(class_order)
+    recomputed = not isinstance(scores, Parted) and large.is_large(n_rows, n_classes)
+    parted = scores if isinstance(scores, Parted) else Parted.of(scores, n_rows).then(_as_only_view)
+    juror = _Juror(head, class_order, _plain_view(head) if plain_views else None, keep=not recomputed)
 
-    def believe(part: slice) -> np.ndarray:
-        given, views = np.where(y[part] >= 0, class_order[y[part]], -1), scores(part)
-        p = head.probabilities(views)
-        predicted[part], p_given[part] = position[p.argmax(axis=1)], p[np.arange(len(p)), given]
-        if plain_view is not None:
-            plain[part] = position[views[plain_view].argmax(axis=1)]
-        return head.update(p, views, given)[:, class_order]
-
-    found = gather(y, weight, believe, head.transition[np.ix_(class_order, class_order)])
-    beliefs = Beliefs(
-        given=y,
-        weight=weight,
-        predicted=predicted,
-        p_given=p_given,
-        plain=plain if plain_views else None,
-        matrix_is_known=known is not None,
-        **found | ({} if known is None else {"matrix": known}),
-    )
+    prior = head.transition[np.ix_(class_order, class_order)]
+    found = gather(parted.then(juror, y, weight).results(n_classes), n_rows, prior)
+    if recomputed:
+        again = partial(juror.posterior_again, scores, y, found["p_given"])
+        found["posterior"] = large.Recomputed(n_rows, n_classes, again)
+    if known is not None:
+        found["matrix"] = known
+    found.setdefault("plain", found["predicted"] if plain_views else None)
+    beliefs = Beliefs(given=y, weight=weight, matrix_is_known=known is not None, **found)
     return Audit(
         classes,
         beliefs,
@@ -85,6 +81,47 @@ def judge(
         notices=[*notices, *_cautions(classes, y, head)],
         informative=head.informative,
     )
+
+
+@dataclass(frozen=True)
+class _Juror:
+    """Judges a part of the rows. It is sent to wherever the part is scored."""
+
+    head: Head
+    class_order: np.ndarray
+    plain_view: int | None
+    keep: bool  # the posterior
+
+    def __call__(self, scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray) -> Believed:
+        by_row, posterior = self._weigh(scores, y)
+        found = believed(posterior, y, weight, by_row["predicted"], keep=self.keep)
+        return found._replace(by_row=found.by_row | by_row)
+
+    def posterior_again(
+        self, scores: np.ndarray, y: np.ndarray, p_given: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        by_row, posterior = self._weigh([scores[rows]], y[rows])
+        if not np.allclose(by_row["p_given"], p_given[rows], rtol=1e-2, atol=1e-6):
+            raise ValueError("The probabilities have changed since they were audited. Audit them again.")
+        return posterior
+
+    def _weigh(self, scores: list[np.ndarray], y: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Return what the model says of each row without its label, and the posterior."""
+        position = as_class_numbers(np.argsort(self.class_order), len(self.class_order))
+        given, p = np.where(y >= 0, self.class_order[y], -1), self.head.probabilities(scores)
+        by_row = {
+            "predicted": position[p.argmax(axis=1)],
+            "p_given": p[np.arange(len(p)), given].astype("f4"),
+        }
+        if self.plain_view is not None:
+            by_row["plain"] = position[scores[self.plain_view].argmax(axis=1)]
+        posterior = self.head.update(p, scores, given)
+        reordered = (np.diff(self.class_order) < 0).any()
+        return by_row, posterior[:, self.class_order] if reordered else posterior
+
+
+def _as_only_view(scores: np.ndarray) -> list[np.ndarray]:
+    return [scores]
 
 
 def _plain_view(head: Head) -> int | None:

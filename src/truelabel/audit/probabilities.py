@@ -60,9 +60,7 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
             warnings.warn(notice, stacklevel=2)
         head = fit_head([matrix], codes, weight, kinds=["probability"])
         about: dict[str, Any] = {"weight": weight, "index": index, "notices": notices, "plain_views": True}
-        return judge(
-            found, codes, head, lambda part: [matrix[part]], class_order=np.arange(len(found)), **about
-        )
+        return judge(found, codes, head, matrix, class_order=np.arange(len(found)), **about)
 
 
 def _named_classes(probabilities: Any, labels: np.ndarray) -> list | None:

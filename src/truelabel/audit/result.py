@@ -148,7 +148,7 @@ class Audit:
         The columns are those of `sample_to_check`, with ``suggested`` and ``p_wrong``, and without a draw.
         """
         _check_count(1 if n is None else n)
-        rows = self.ranking[((self._verdict <= DOUBTFUL) & ~self._checked)[self.ranking]][:n]
+        rows = self.ranking[self._queued()[self.ranking]][:n]
         shown = {
             "given": self.classes[self._given[rows]],
             "suggested": self.classes[self._suggested[rows]],
@@ -197,22 +197,30 @@ class Audit:
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Each row's given and suggested label, ``p_wrong`` and verdict."""
+        return self._lines(slice(None))
+
+    def _lines(self, positions: np.ndarray | slice) -> pd.DataFrame:
+        """Return some of the `rows`, without making them all."""
         labels = pd.Series(self.classes)
         with_gaps = (
             labels.convert_dtypes() if self.verdicts["unlabelled"] and labels.dtype.kind in "biu" else labels
         )
         columns = {
-            "given": with_gaps.array.take(self._given, allow_fill=True),
-            "suggested": labels.array.take(self._suggested),
-            "p_wrong": self._beliefs.p_wrong,
-            "verdict": pd.Series(VERDICTS).array.take(self._verdict),
+            "given": with_gaps.array.take(self._given[positions], allow_fill=True),
+            "suggested": labels.array.take(self._suggested[positions]),
+            "p_wrong": self._beliefs.p_wrong[positions],
+            "verdict": pd.Series(VERDICTS).array.take(self._verdict[positions]),
         }
-        return pd.DataFrame(columns, index=self._index)
+        return pd.DataFrame(columns, index=self._index[positions])
+
+    def _queued(self) -> np.ndarray:
+        """Tell which rows are in the review queue: wrong or doubtful, and not yet checked."""
+        return (self._verdict <= DOUBTFUL) & ~self._checked
 
     @cached_property
     def posterior(self) -> pd.DataFrame:
         """P(true class | features, given label)."""
-        return pd.DataFrame(self._beliefs.posterior, self._index, self.classes, copy=False)
+        return pd.DataFrame(self._beliefs.posterior[:], self._index, self.classes, copy=False)
 
     @cached_property
     def ranking(self) -> np.ndarray:
@@ -222,7 +230,7 @@ class Audit:
     @cached_property
     def by_class(self) -> pd.DataFrame:
         """Counts and the noise rate for each label."""
-        labelled, weight, posterior = self._given >= 0, self._beliefs.weight, self._beliefs.posterior
+        labelled, weight = self._given >= 0, self._beliefs.weight
 
         def total(values: np.ndarray) -> np.ndarray:
             return np.bincount(self._given[labelled], values[labelled], len(self.classes))
@@ -232,7 +240,7 @@ class Audit:
             "wrong": total(self._verdict == WRONG).astype(int),
             "doubtful": total(self._verdict == DOUBTFUL).astype(int),
             "noise_rate": total(weight * self._beliefs.p_wrong) / np.maximum(total(weight), 1e-300),
-            "true": labelled.astype(posterior.dtype) @ posterior,
+            "true": self._beliefs.true_counts,
         }
         return pd.DataFrame(columns, index=pd.Index(self.classes, name="class"))
 

@@ -1,6 +1,5 @@
 """What the estimators that end in the head share: prediction, the noise matrix and the audit."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from truelabel.audit.result import Audit
 from truelabel.features.inputs import check_length
 from truelabel.features.labels import is_blank
 from truelabel.noise.head import Head
+from truelabel.parted import Parted
 
 
 class HeadClassifier(ClassifierMixin, BaseEstimator):
@@ -30,25 +30,14 @@ class HeadClassifier(ClassifierMixin, BaseEstimator):
         classes: np.ndarray,
         y: np.ndarray,
         head: Head,
-        scores: Callable[[slice], list[np.ndarray]],
+        scores: np.ndarray | Parted,
         *,
         class_order: np.ndarray | None = None,
         **about: Any,
     ) -> None:
         """Set the fitted attributes.
 
-        Parameters
-        ----------
-        classes : ndarray of shape (n_classes,)
-        y : ndarray of shape (n_rows,)
-            Positions in `classes`, or -1.
-        head : Head
-        scores : callable
-            Gives each view's out-of-sample scores for a slice of the training rows.
-        class_order : ndarray of shape (n_classes,), optional
-            The head's number for each of `classes`, if it numbers them in another order.
-        **about
-            Passed to `truelabel.audit.judge.judge`: weight, known, index, data, notices and so on.
+        The arguments are those of `truelabel.audit.judge.judge`. By default, the head numbers the classes in order.
         """
         self.classes_, self.head_ = classes, head
         self.class_order_ = np.arange(len(classes)) if class_order is None else class_order

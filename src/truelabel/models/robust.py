@@ -25,6 +25,7 @@ from truelabel.models.own_view import OwnView
 from truelabel.models.refit import forget_fit
 from truelabel.models.ridge import Examples
 from truelabel.noise.matrix import check_noise_matrix
+from truelabel.parted import Parted
 from truelabel.threads import all_cores, each, parts
 
 MAX_TRAINING_ROWS = 150_000  # the default views learn from a sample of this size, then score every row
@@ -178,7 +179,14 @@ class RobustClassifier(HeadClassifier):
             head = replace(head, bias=head.bias + np.log(class_weight[first_seen]))
             about = {"weight": weight, "known": known, "index": index, "data": shown, "notices": notices}
             about |= {"identity": identity, "plain_views": True}
-            self._conclude(classes, codes, head, out_of_sample, class_order=order, **about)
+            self._conclude(
+                classes,
+                codes,
+                head,
+                Parted.of(np.arange(len(codes)), len(codes)).then(out_of_sample),
+                class_order=order,
+                **about,
+            )
             self.correction_ = None if answers is None else self._correct(answers, out_of_sample)
         self.columns_, self.n_features_in_ = columns, columns.n_columns
         self.skipped_ = np.array(sorted(values.unreadable), dtype=np.intp)

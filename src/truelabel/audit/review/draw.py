@@ -71,8 +71,7 @@ def draw_rows(
 ) -> tuple[np.ndarray, list[Frozen]]:
     """Return the positions of up to `size` labelled rows that are not `checked`, in random order."""
     weight = beliefs.weight / beliefs.weight.sum()
-    p_wrong = np.nan_to_num(beliefs.p_wrong)
-    p_right = beliefs.posterior[np.arange(len(weight)), beliefs.predicted]
+    p_wrong, p_right = beliefs.p_wrong, beliefs.p_right
     order = _line_up(beliefs, np.flatnonzero((weight > 0) & ~checked))
     if not (size := min(size, len(order))):
         return order, []
@@ -95,7 +94,7 @@ def draw_rows(
         shares,
         weight[rows] / shares,
         shares.sum(),
-        weight[checked] @ p_wrong[checked],
+        np.nansum(weight[checked] * p_wrong[checked]),
         weight[checked] @ p_right[checked],
         p_wrong[rows],
         np.add.reduceat((weight * p_wrong)[order], starts) / shares,

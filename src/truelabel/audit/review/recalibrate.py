@@ -4,9 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from truelabel.audit.beliefs import Beliefs, gather
+from truelabel.audit import large
+from truelabel.audit.beliefs import Beliefs, Believed, believed, gather
 from truelabel.audit.review.shrunk import Adjustment, Design, fit_adjustment, one_hot
 from truelabel.noise.head_basis import MAX_LOG_ODDS
+from truelabel.parted import MIN_WIDTH, PART_CELLS, Rows
+from truelabel.threads import all_cores, parts, stream
 
 # Labels alone can put the noise rate many times too low. The fit starts from no less than this rate, and the
 # further the estimate is below the usual one, the less it is believed.
@@ -71,7 +74,7 @@ class Recalibration:
         lift *= not corrections or drawn.any()
         return cls(beliefs, lift, replace(found, weights=found.weights[:-1]))
 
-    def posterior(self, rows: np.ndarray | slice, scores: list[np.ndarray]) -> np.ndarray:
+    def posterior(self, rows: Rows, scores: list[np.ndarray]) -> np.ndarray:
         """Return P(true class | features, given label) for some rows, whose further scores are `scores`."""
         posterior = self.adjustment.probabilities(_design(self.beliefs, rows, self.lift, scores)).T
         return np.where(_ruled_out(self.beliefs, rows).T, 0, posterior)
@@ -82,26 +85,38 @@ def recalibrate(beliefs: Beliefs, truth: np.ndarray, drawn: np.ndarray, scores: 
     rows = np.flatnonzero(truth >= 0)
     fitted = Recalibration.fit(beliefs, rows, truth[rows], drawn[rows], [view[rows] for view in scores])
 
-    def believe(part: slice) -> np.ndarray:
-        posterior = fitted.posterior(part, [view[part] for view in scores])
-        checked = np.flatnonzero(truth[part] >= 0)
-        posterior[checked] = 0
-        posterior[checked, truth[part][checked]] = 1
-        return posterior
+    n_rows, n_classes = beliefs.posterior.shape
+    keep = not large.is_large(n_rows, n_classes)
 
-    found = gather(beliefs.given, beliefs.weight, believe, beliefs.matrix)
+    def posterior(rows: Rows) -> np.ndarray:
+        found = fitted.posterior(rows, [view[rows] for view in scores])
+        checked = np.flatnonzero(truth[rows] >= 0)
+        found[checked] = 0
+        found[checked, truth[rows][checked]] = 1
+        return found
+
+    def believe(rows: slice) -> tuple[slice, Believed]:
+        about = beliefs.given[rows], beliefs.weight[rows], beliefs.predicted[rows]
+        return rows, believed(posterior(rows), *about, keep=keep)
+
+    with all_cores():
+        found = gather(
+            stream(believe, parts(n_rows, max(n_classes, MIN_WIDTH), PART_CELLS)), n_rows, beliefs.matrix
+        )
+    if not keep:
+        found["posterior"] = large.Recomputed(n_rows, n_classes, posterior)
     if beliefs.matrix_is_known:
         del found["matrix"]
     return replace(beliefs, **found)
 
 
-def _ruled_out(beliefs: Beliefs, rows: np.ndarray | slice) -> np.ndarray:
+def _ruled_out(beliefs: Beliefs, rows: Rows) -> np.ndarray:
     """Tell which true classes never get each row's label, by a trusted label or a known matrix."""
     given = beliefs.given[rows]
     return (beliefs.matrix[:, given] == 0) & (given >= 0)
 
 
-def _design(beliefs: Beliefs, rows: np.ndarray | slice, lift: float, scores: list[np.ndarray]) -> Design:
+def _design(beliefs: Beliefs, rows: Rows, lift: float, scores: list[np.ndarray]) -> Design:
     given, posterior = beliefs.given[rows], np.array(beliefs.posterior[rows].T, np.float64, order="C")
     n_classes, labelled = len(posterior), given >= 0
     own = (np.arange(n_classes)[:, None] == given).astype(np.float64)

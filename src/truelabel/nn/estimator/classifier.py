@@ -118,7 +118,7 @@ class NeuralClassifier(HeadClassifier):
             "index": row_index(X, y),
             "notices": inputs.notices,
         }
-        self._conclude(inputs.classes, inputs.codes, head, lambda part: [views[0][part]], data=data, **about)
+        self._conclude(inputs.classes, inputs.codes, head, views[0], data=data, **about)
         if early and whole is not None:
             self.head_ = job.tempered(head, networks, whole.validation_rows)
         self.networks_, self.recipe_ = networks, job.recipe
