@@ -6,8 +6,8 @@ MAX_BYTES = 1_200_000_000
 # What training holds for each row, copies included.
 ROW_BYTES = 3000  # mostly the common categories, one-hot
 COLUMN_BYTES = 28
-CLASS_BYTES = 16
-TREE_CLASS_BYTES, MAX_TREE_CLASSES = 100, 64  # with more classes there are no trees
+CLASS_BYTES = 100
+MAX_HELD_CLASSES = 128  # with more, the rows' scores are worked out in parts and never held together
 
 
 def training_rows(n_classes: int, n_columns: int) -> int:
@@ -20,5 +20,5 @@ def training_rows(n_classes: int, n_columns: int) -> int:
     >>> training_rows(10, 50), training_rows(10, 5000) < 10_000
     (150000, True)
     """
-    for_classes = CLASS_BYTES * n_classes + TREE_CLASS_BYTES * min(n_classes, MAX_TREE_CLASSES)
+    for_classes = CLASS_BYTES * n_classes if n_classes <= MAX_HELD_CLASSES else 0
     return min(MAX_TRAINING_ROWS, MAX_BYTES // (ROW_BYTES + COLUMN_BYTES * n_columns + for_classes))
