@@ -1,6 +1,8 @@
 """Which columns of a table are features, and their values, read the same way in training and after."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from truelabel.cluster import check_shared, is_on_cluster
 from truelabel.features.encoders.embedding import embed_images, embed_texts, image_keys
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.inputs import Table, column_names
-from truelabel.features.media import Media, as_sources
+from truelabel.features.media import Media, as_sources, is_file
 from truelabel.features.screen import screen
 from truelabel.features.values import (
     DATE_PARTS,
@@ -22,9 +25,13 @@ from truelabel.features.values import (
     is_prose,
     kind_of,
 )
+from truelabel.files.images import Source, decode_all
+from truelabel.parted import PART_CELLS, Parted, Rows
 
 MAX_DENSIFIED = 256  # columns of a sparse matrix that the dense views see
 MAX_SHOWN = 64  # columns of an array that the report shows
+ENCODED_ROWS = 256  # that a worker of a cluster encodes at a time
+USUAL_EMBEDDING = 512
 
 
 @dataclass(frozen=True)
@@ -42,14 +49,51 @@ class Values:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def take(self, rows: np.ndarray | slice) -> "Values":
+    def take(self, rows: Rows) -> "Values":
         """Return some of the rows."""
-        categories = [(codes[rows], levels) for codes, levels in self.categories]
-        texts = [(codes[rows], levels) for codes, levels in self.texts]
-        wide, embedding = (None if block is None else block[rows] for block in (self.sparse, self.embedding))
+        failed = enumerate(np.arange(len(self))[rows].tolist()) if self.unreadable else []
         return Values(
-            self.numbers[rows], categories, wide, texts, [keys[rows] for keys in self.images], embedding
+            self.numbers[rows],
+            [_some_levels(codes[rows], levels) for codes, levels in self.categories],
+            None if self.sparse is None else self.sparse[rows],
+            [_some_levels(codes[rows], levels) for codes, levels in self.texts],
+            [keys[rows] for keys in self.images],
+            None if self.embedding is None else self.embedding[rows],
+            {new: self.unreadable[old] for new, old in failed if old in self.unreadable},
         )
+
+    @classmethod
+    def join(cls, parts: list["Values"]) -> "Values":
+        """Put together the parts of a frame."""
+        starts = np.cumsum([0, *map(len, parts)]).tolist()
+        return cls(
+            np.concatenate([part.numbers for part in parts]),
+            [_join_levels(column) for column in zip(*(part.categories for part in parts), strict=True)],
+            None,
+            [_join_levels(column) for column in zip(*(part.texts for part in parts), strict=True)],
+            [np.concatenate(keys) for keys in zip(*(part.images for part in parts), strict=True)],
+            None if parts[0].embedding is None else np.concatenate([part.embedding for part in parts]),
+            {starts[i] + row: name for i, part in enumerate(parts) for row, name in part.unreadable.items()},
+        )
+
+    def each_column(self) -> Iterator[np.ndarray]:
+        """Yield each column of categories, as text, and then each of numbers."""
+        yield from (levels[codes] for codes, levels in self.categories)
+        yield from self.numbers.T
+
+
+def _some_levels(codes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drop unused levels where there are many, so that work on a part does not grow with the whole."""
+    if len(levels) <= len(codes):
+        return codes, levels
+    codes, used = pd.factorize(codes)
+    return codes, levels[used]
+
+
+def _join_levels(parts: tuple[tuple[np.ndarray, np.ndarray], ...]) -> tuple[np.ndarray, np.ndarray]:
+    merged, levels = pd.factorize(np.concatenate([texts for _, texts in parts]))
+    starts = np.cumsum([0, *(len(texts) for _, texts in parts)])
+    return merged[np.concatenate([codes + starts[i] for i, (codes, _) in enumerate(parts)])], levels
 
 
 @dataclass(frozen=True)
@@ -65,12 +109,19 @@ class Columns:
 
     @classmethod
     def choose(
-        cls, table: Table, y: np.ndarray, *, strict: bool = True, media: Media | None = None
+        cls,
+        table: Table,
+        y: np.ndarray,
+        *,
+        strict: bool = True,
+        media: Media | None = None,
+        n_rows: int | None = None,
     ) -> tuple["Columns", list[str]]:
         """Return the columns to learn the class numbers `y` from, and a notice for each one left out.
 
         Unless `strict`, columns that look like identifiers are kept where they are text or all there is: the
         user's own estimator may know how to read them. Only with `media` can a column be text or an image.
+        With `n_rows`, the table is a sample of one that has so many.
         """
         n_columns, names, notices = table.shape[1], column_names(table), []
         positions = list(range(n_columns))
@@ -85,7 +136,7 @@ class Columns:
         kinds = [kind_of(column) for _, column in table.items()]
         kinds = media.kinds(table, kinds) if media else kinds
         if names:
-            findings = screen(table, kinds, y)
+            findings = screen(table, kinds, y, n_rows)
             faults = {name: finding.text for name, finding in findings.items() if finding.leave_out}
             kept = [i for i, name in enumerate(names) if name not in faults]
             if not strict:
@@ -106,33 +157,55 @@ class Columns:
         names = self.names or [str(i) for i in range(self.n_columns)]
         return {names[i]: kind for i, kind in zip(self.positions, self.column_kinds, strict=True)}
 
+    @property
+    def embedding_width(self) -> int:
+        """About how many numbers the encoders make of a row."""
+        return USUAL_EMBEDDING * sum(self.column_kinds.count(encoder.medium) for encoder in self.encoders)
+
+    def read_whole(self, table: Table, model: str = "the model") -> Values:
+        """Do as `read` does, but leave any encoding to the cluster, if there is one."""
+        if not (self.encoders and is_on_cluster() and isinstance(table, pd.DataFrame)):
+            return self.read(table, model)
+        table = table.copy(deep=False)
+        for label, kind in zip(self._labels(table, model), self.column_kinds, strict=True):
+            if kind == "image":
+                table[label] = sources = _absolute(table[label])
+                for path in islice((s for s in sources if isinstance(s, Path) and is_file(s)), 1):
+                    check_shared(path)
+        found = Parted.of(table, len(table)).then(self.read).results(PART_CELLS // ENCODED_ROWS)
+        return Values.join([values for _, values in found])
+
     def read(self, table: Table, model: str = "the model") -> Values:
         """Read a table's columns: by name where both it and the training data have names, else by position."""
-        if self.names and column_names(table):
-            if missing := [name for name in self.kinds if name not in table.columns]:
-                raise ValueError(
-                    f"The data lacks the column{'s' * (len(missing) > 1)} {', '.join(map(repr, missing[:10]))}, "
-                    "which the model was trained on."
-                )
-            return self._read_frame(table, list(self.kinds))
-        if (
-            table.shape[1] == 1
-            and self.column_kinds in (["text"], ["image"])
-            and isinstance(table, pd.DataFrame)
-        ):
-            return self._read_frame(table, table.columns)
-        if table.shape[1] != self.n_columns:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but {model} is expecting {self.n_columns} features as input."
-            )
         if isinstance(table, pd.DataFrame) and not self.wide_sparse:
-            return self._read_frame(table, table.columns[self.positions])
+            return self._read_frame(table, self._labels(table, model))
+        self._check_width(table, model)
         if any(kind != "number" for kind in self.column_kinds):
             return self.read(pd.DataFrame(table.toarray() if sparse.issparse(table) else table))
         whole = sparse.csr_array(table, dtype=np.float32) if self.wide_sparse else None
         table = table if whole is None else whole
         numbers = table if self.positions == list(range(self.n_columns)) else table[:, self.positions]
         return Values(numbers.toarray() if sparse.issparse(numbers) else numbers, [], whole)
+
+    def _labels(self, frame: pd.DataFrame, model: str) -> Any:
+        """Return a frame's own label for each column in use."""
+        if self.names and column_names(frame):
+            if missing := [name for name in self.kinds if name not in frame.columns]:
+                raise ValueError(
+                    f"The data lacks the column{'s' * (len(missing) > 1)} {', '.join(map(repr, missing[:10]))}, "
+                    "which the model was trained on."
+                )
+            return list(self.kinds)
+        if frame.shape[1] == 1 and self.column_kinds in (["text"], ["image"]):
+            return frame.columns
+        self._check_width(frame, model)
+        return frame.columns[self.positions]
+
+    def _check_width(self, table: Table, model: str) -> None:
+        if table.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {model} is expecting {self.n_columns} features as input."
+            )
 
     def _read_frame(self, frame: pd.DataFrame, labels: Any) -> Values:
         width = self.column_kinds.count("number") + DATE_PARTS * self.column_kinds.count("date")
@@ -160,7 +233,10 @@ class Columns:
                 keys = image_keys(sources)
                 blocks += [embed_images(encoder, sources, keys) for encoder in encoders]
                 images.append(np.array([int.from_bytes((key or b"")[:8]) for key in keys], np.uint64))
-                for row in np.flatnonzero(~blocks[-1].any(axis=1)).tolist():
+                failed = (
+                    np.flatnonzero(~blocks[-1].any(axis=1)) if encoders else decode_all(sources, (2, 2))[1]
+                )
+                for row in map(int, failed):
                     # Beside other columns, a row may well have no image.
                     if sources[row] is not None or len(self.positions) == 1:
                         unreadable[row] = (
@@ -180,6 +256,9 @@ class Columns:
         shown = table.copy(deep=False)
         for position, kind in zip(self.positions, self.column_kinds, strict=True):
             if kind == "image":
-                sources = as_sources(table.iloc[:, position])
-                shown.isetitem(position, [s.absolute() if isinstance(s, Path) else s for s in sources])
+                shown.isetitem(position, _absolute(table.iloc[:, position]))
         return shown.set_axis(self.column_kinds, axis=1) if list(shown.columns) == [0] else shown
+
+
+def _absolute(images: pd.Series) -> list[Source]:
+    return [source.absolute() if isinstance(source, Path) else source for source in as_sources(images)]

@@ -13,9 +13,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from truelabel.features.columns import Values
+from truelabel.features.contents import Contents
 from truelabel.features.inputs import check_length
 from truelabel.noise.sample import bounded_sample
-from truelabel.threads import parts
 
 MIN_STOCK_ROWS, STOCK_SHARE = 20, 0.02
 
@@ -30,36 +30,35 @@ class Folds:
 
 
 def assign_folds(
-    values: Values, y: np.ndarray, weight: np.ndarray, *, groups: Any = None, seed: int = 0, limit: int
+    values: Values | Contents,
+    y: np.ndarray,
+    weight: np.ndarray | None,
+    *,
+    groups: Any = None,
+    seed: int = 0,
+    limit: int,
 ) -> Folds:
     """Choose at most about `limit` rows to train on, and deal all rows into folds with like class shares."""
-    keys, media = row_keys(values), _media_keys(values)
-    if not media:  # chance repeats no text or image
-        keys = _separate_natural_repeats(keys, values, y)
-    keys = pd.util.hash_array(keys ^ np.uint64(seed))
-    order = np.argsort(keys, kind="stable")
-    units = np.empty(len(y), dtype=np.intp)
-    units[order] = np.cumsum(np.append(False, keys[order][1:] != keys[order][:-1]))
-    # Copies add nothing to what one of them says, so together they count as one row.
-    usable = (y >= 0) & (weight > 0)
-    weight = weight / np.maximum(np.bincount(units, usable), 1)[units]
-    for content in media:
+    contents = values if isinstance(values, Contents) else Contents.of(values)
+    order, units = _shuffle(contents.observations(y), seed)
+    weight = _shared_among_copies(np.ones(len(y)) if weight is None else weight, y, units)
+    for content in contents.media:
         units = _join_groups(units, _shared_content(content), order)
     if groups is not None:
-        units = _join_groups(units, groups, order)
-    drawn, drawn_weight = bounded_sample(y[order], weight[order], limit)
-    rows = order[drawn]
+        units = _join_groups(units, _group_numbers(groups, len(y)), order)
+    drawn, weight = bounded_sample(y[order], weight[order], limit)
+    rows = order[drawn].astype(np.intp)
 
-    # Deal the largest units first, then class by class. Units that are not trained on can go anywhere.
-    sizes = np.bincount(units[rows], minlength=units.max() + 1)
-    label = np.zeros(len(sizes), dtype=np.intp)
-    label[units[rows]] = pd.factorize(y[rows])[0]
-    if np.count_nonzero(sizes) < 2:
+    trained, place, sizes = np.unique(units[rows], return_inverse=True, return_counts=True)
+    if len(trained) < 2:
         alike = "have the same features" if groups is None else "are in one group"
         raise ValueError(f"All labelled rows {alike}, so none can be held out to check the others.")
-    tickets = np.empty(len(sizes), dtype=np.intp)
-    tickets[np.lexsort((label, -sizes))] = np.arange(len(sizes))
-    return Folds(rows, drawn_weight, tickets[units])
+    # Deal the largest units first, then class by class. Units that are not trained on can go anywhere.
+    label = np.zeros(len(trained), dtype=np.intp)
+    label[place] = pd.factorize(y[rows])[0]
+    tickets = np.arange(units.max() + 1, dtype=units.dtype)
+    tickets[trained[np.lexsort((label, -sizes))]] = np.arange(len(trained))
+    return Folds(rows, weight, tickets[units])
 
 
 def fold_numbers(tickets: np.ndarray, wanted: int) -> tuple[np.ndarray, int]:
@@ -68,86 +67,50 @@ def fold_numbers(tickets: np.ndarray, wanted: int) -> tuple[np.ndarray, int]:
     return tickets % count, count
 
 
-def row_keys(values: Values) -> np.ndarray:
-    """Return a 64-bit hash of each row's content."""
-    n_rows, n_numbers = values.numbers.shape
-    odd = pd.util.hash_array(np.arange(1, n_numbers + len(values.categories) + 2)) | np.uint64(1)
-    keys = np.zeros(n_rows, dtype=np.uint64)
-    for part in parts(n_rows, n_numbers):
-        keys[part] = _bits(values.numbers[part]) @ odd[:n_numbers]
-    for (codes, texts), factor in zip(values.categories, odd[n_numbers:], strict=False):
-        keys += (pd.util.hash_array(texts, categorize=False) * factor)[codes]
-    for content in _media_keys(values):
-        keys = pd.util.hash_array(keys) + content
-    if values.sparse is not None:
-        matrix = values.sparse
-        cells = _bits(matrix.data) * (pd.util.hash_array(matrix.indices.astype(np.int64) + 1) | np.uint64(1))
-        keys += np.diff(np.append(np.uint64(0), np.cumsum(cells))[matrix.indptr]) * odd[-1]
-    return keys
+def _shuffle(keys: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in a random order that follows from their keys, and a number that each shares with its copies."""
+    small = np.int32 if len(keys) < 2**30 else np.int64
+    keys = pd.util.hash_array(keys ^ np.uint64(seed))
+    order = np.argsort(keys, kind="stable").astype(small)
+    keys = keys[order]
+    units = np.empty_like(order)
+    units[order] = np.cumsum(np.append(False, keys[1:] != keys[:-1]), dtype=small)
+    return order, units
 
 
-def _media_keys(values: Values) -> list[np.ndarray]:
-    """Return a hash of each text, whatever its letter case and spacing, and of each image; 0 for none."""
-    keys = []
-    for codes, texts in values.texts:
-        plain = np.array(
-            ["".join(text.lower().split()).encode(errors="replace") for text in texts], dtype=object
-        )
-        keys.append(np.where(texts == "", np.uint64(0), pd.util.hash_array(plain, categorize=False))[codes])
-    return keys + values.images
+def _shared_among_copies(weight: np.ndarray, y: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Copies add nothing to what one of them says, so together they count as one row."""
+    if units.max() + 1 == len(units):
+        return weight
+    copies = np.bincount(units[(y >= 0) & (weight > 0)], minlength=units.max() + 1).astype(np.int32)
+    return weight / np.maximum(copies, 1)[units]
 
 
 def _shared_content(keys: np.ndarray) -> np.ndarray:
     """Group the rows by a text or image, whatever else they hold, unless it is a stock one such as "n/a"."""
     codes = pd.factorize(keys)[0]
     stock = np.bincount(codes)[codes] > max(MIN_STOCK_ROWS, STOCK_SHARE * len(keys))
-    return np.where(stock | (keys == 0), np.nan, codes)
+    return np.where(stock | (keys == 0), -1, codes)
 
 
-def _bits(numbers: np.ndarray) -> np.ndarray:
-    """Return the bits of each number, the same for all zeros and for all kinds of NaN."""
-    bits = np.where(np.isnan(numbers), np.nan, numbers.astype(np.float64) + 0.0).view(np.uint64)
-    return bits ^ (bits >> np.uint64(32))
-
-
-def _separate_natural_repeats(keys: np.ndarray, values: Values, y: np.ndarray) -> np.ndarray:
-    """Give their own keys to rows that are alike only because the columns are few and coarse.
-
-    Held out together, such rows would leave a model with no example of their kind. They are known by chance
-    alone being likely to repeat them or, where the table is mostly repeats, by their labels often differing.
-    """
-    content = pd.factorize(keys)[0]
-    copies = np.bincount(content)
-    natural = np.flatnonzero(copies[content] > 1)
-    if not len(natural):
-        return keys
-    pairs = pd.unique((content * (y.max() + 1) + y)[y >= 0])
-    disputed = np.count_nonzero(np.bincount(pairs // (y.max() + 1)) > 1)
-    if len(copies) > len(keys) / 4 or disputed < 0.25 * np.count_nonzero(copies > 1):
-        expected = np.full(len(natural), float(len(keys)))
-        for column in [*(codes for codes, _ in values.categories), *values.numbers.T]:
-            codes = pd.factorize(column, use_na_sentinel=False)[0]
-            expected *= np.bincount(codes)[codes[natural]] / len(keys)
-            natural, expected = natural[expected >= 1], expected[expected >= 1]
-            if not len(natural):
-                break
-        if values.sparse is not None:  # the dense columns are only a part of such a row
-            natural = natural[np.diff(values.sparse.indptr)[natural] <= 2]
-    occurrence = pd.Series(natural).groupby(content[natural]).cumcount().to_numpy()
-    keys[natural] += pd.util.hash_array(occurrence)
-    return keys
-
-
-def _join_groups(units: np.ndarray, groups: Any, order: np.ndarray) -> np.ndarray:
-    """Return units that hold whole groups, and join groups that share a row, unless that leaves too few."""
-    groups = np.asarray(groups)
+def _group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    """Return a number for each group, and -1 for a row that has none."""
+    groups = groups if isinstance(groups, pd.Series) else np.asarray(groups)
     if groups.ndim != 1:
         raise ValueError(f"groups must have one value a row, but it has shape {groups.shape}.")
-    check_length("groups", len(groups), len(units))
+    check_length("groups", len(groups), n_rows)
+    return pd.factorize(groups)[0]
+
+
+def _join_groups(units: np.ndarray, groups: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Return units that hold whole groups, and join groups that share a row, unless that leaves too few."""
     group = np.empty_like(units)
-    group[order] = pd.factorize(groups[order])[0]
-    group = np.where(group < 0, group.max() + 1 + units, group)  # a row without a group is its own
-    size = group.max() + units.max() + 2
-    links = sparse.coo_array((np.ones(len(units)), (group, group.max() + 1 + units)), (size, size))
-    joined = connected_components(links, directed=False)[1][group]
+    group[order] = pd.factorize(np.where(groups < 0, -1 - units, groups)[order])[0]  # alone, a row is its own
+    one_of = np.empty(units.max() + 1, dtype=units.dtype)
+    one_of[units] = group  # a group that holds the unit: any other that does is linked to it
+    links = np.flatnonzero(one_of[units] != group)
+    graph = sparse.coo_array(
+        (np.ones(len(links)), (group[links], one_of[units[links]])), (group.max() + 1,) * 2
+    )
+    joined = connected_components(graph, directed=False)[1][group]
     return joined if np.bincount(joined).max() <= len(units) / 3 else group

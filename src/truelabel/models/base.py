@@ -1,21 +1,20 @@
 """What the estimators that end in the head share: prediction, the noise matrix and the audit."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from truelabel.audit.judge import judge
 from truelabel.audit.result import Audit
-from truelabel.features.inputs import check_length
-from truelabel.features.labels import is_blank
+from truelabel.models.classifier import Classifier
 from truelabel.noise.head import Head
 from truelabel.parted import Parted
 
 
-class HeadClassifier(ClassifierMixin, BaseEstimator):
+class HeadClassifier(Classifier):
     """A classifier of the true class, made of some views' scores and the head that combines them.
 
     A subclass gives `_scores` or `_probabilities`, and ends its `fit` with `_conclude`.
@@ -56,25 +55,20 @@ class HeadClassifier(ClassifierMixin, BaseEstimator):
         return self._probabilities(X)
 
     def _probabilities(self, X: Any) -> np.ndarray:
-        return self._from_scores(self._scores(X))
+        return self._combiner()(self._scores(X))
 
-    def _from_scores(self, scores: list[np.ndarray]) -> np.ndarray:
-        return self.head_.probabilities(scores)[:, self.class_order_]
+    def _combiner(self) -> Callable[[list[np.ndarray]], np.ndarray]:
+        """Return what turns the views' scores into probabilities, in the order of `classes_`."""
+        return partial(_combine, self.head_, self.class_order_)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest true class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the labelled rows whose label is predicted. On noisy labels, see `corrected_scorer`."""
-        labels = np.asarray(y, dtype=object).ravel()
-        present = ~pd.isna(labels)
-        present[present] = [not is_blank(label) for label in labels[present]]
-        predicted = self.predict(X)
-        check_length("X", len(predicted), len(labels))
-        weight = None if sample_weight is None else np.asarray(sample_weight)[present]
-        return float(np.average(predicted[present] == labels[present], weights=weight))
+
+def _combine(head: Head, class_order: np.ndarray, scores: list[np.ndarray]) -> np.ndarray:
+    return np.take(head.probabilities(scores), class_order, axis=1)
 
 
 def trusted_classes(trusted: Any, classes: np.ndarray, known: np.ndarray | None) -> list[int]:

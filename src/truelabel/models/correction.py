@@ -10,9 +10,11 @@ Real mistakes can be so consistent that the model learns them. The checked rows 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from truelabel.audit import large
 from truelabel.audit.beliefs import Beliefs
 from truelabel.audit.review.findings import Findings
 from truelabel.audit.review.recalibrate import MAX_FREE_CLASSES, Recalibration
@@ -21,7 +23,7 @@ from truelabel.features.table import Features
 from truelabel.models.linear_view import LinearView
 from truelabel.models.ridge import Examples
 from truelabel.noise.sample import bounded_sample
-from truelabel.threads import parts
+from truelabel.parted import Parted
 
 BLOCKS = ("dense", "sparse", "ngrams", "embedding")
 MIN_ROWS = 30  # checked, before they get views of their own
@@ -48,27 +50,30 @@ class Correction:
         """Return P(true class | features), from the head's probabilities `p` and the views' `scores`."""
         return self.adjustment.probabilities(_design(p, scores)).T
 
+    def predict(self, rows: "Seen") -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the likeliest class of each row, and each view's scores."""
+        scores = self.scores(rows.features)
+        return self.probabilities(rows.p, scores).argmax(axis=1), scores
 
-@dataclass(frozen=True)
-class _Rows:
-    """Some training rows, with the head's out-of-sample probabilities."""
 
-    positions: np.ndarray
+class Seen(NamedTuple):
+    """The head's out-of-sample probabilities for some rows, and their features unless the user's estimator has them."""
+
     p: np.ndarray
     features: Features | None
 
-    def take(self, chosen: np.ndarray) -> "_Rows":
-        features = None if self.features is None else self.features.take(chosen)
-        return _Rows(self.positions[chosen], self.p[chosen], features)
+    def take(self, rows: np.ndarray) -> "Seen":
+        """Return some of the rows."""
+        return Seen(self.p[rows], None if self.features is None else self.features.take(rows))
 
 
 def fit_correction(
     beliefs: Beliefs,
     findings: Findings,
     tickets: np.ndarray,
-    probabilities: Callable[[np.ndarray], np.ndarray],
-    features: Callable[[np.ndarray], Features | None],
-) -> tuple[Correction, np.ndarray, list[np.ndarray]]:
+    see: Callable[[np.ndarray], Seen],
+    everything: Parted,
+) -> tuple[Correction, np.ndarray, list[Any]]:
     """Fit the correction.
 
     Parameters
@@ -78,10 +83,10 @@ def fit_correction(
     findings : Findings
     tickets : ndarray of shape (n_rows,)
         Rows with the same ticket are held out together.
-    probabilities : callable
-        Gives the head's out-of-sample probabilities for the rows at some positions.
-    features : callable
-        Gives their features, or None if they are the user's own estimator's business.
+    see : callable
+        Gives what is `Seen` of the rows at some positions.
+    everything : Parted
+        Gives the same for each part of all rows.
 
     Returns
     -------
@@ -91,53 +96,62 @@ def fit_correction(
     scores : list of ndarray of shape (n_rows, n_classes)
         Each row's scores by views that have not seen its answer.
     """
-    truth, drawn, (n_rows, n_classes) = findings.truth, findings.drawn, beliefs.posterior.shape
-
-    def load(rows: np.ndarray) -> _Rows:
-        return _Rows(rows, probabilities(rows), features(rows))
-
-    checked = load(np.flatnonzero(truth >= 0))
+    n_rows, n_classes = beliefs.posterior.shape
+    checked = np.flatnonzero(findings.truth >= 0)
     sampled, weight = bounded_sample(beliefs.given, beliefs.weight, min(MAX_ROWS, MAX_CELLS // n_classes))
-    sample = load(sampled)
+    seen = see(np.concatenate([checked, sampled]))
+    sample = _Sample(sampled, weight, seen.take(np.arange(len(checked), len(seen.p))))
 
-    def fit(rows: _Rows) -> tuple[Correction, list[np.ndarray]]:
-        own = rows.positions
-        views, own_scores = _fit_views(rows, truth[own], tickets[own])
-        recalibration = Recalibration.fit(beliefs, own, truth[own], drawn[own], own_scores)
-        scores = Correction(views, recalibration.adjustment).scores(sample.features)
-        _, shared, there = np.intersect1d(sampled, own, return_indices=True)
-        for view, held_out in zip(scores, own_scores, strict=True):
-            view[shared] = held_out[there]
-        soft = recalibration.posterior(sampled, scores)
-        soft[shared] = one_hot(truth[own][there], n_classes).toarray()
-        design = _design(sample.p, scores)
-        groups = [(0, True, 1.0)] if design.features else []
-        adjustment = fit_adjustment(design, soft.T * weight, [0.5, 1.0, *[3.0] * len(views)], groups)
-        return Correction(views, adjustment), own_scores
+    def fit(lines: np.ndarray) -> tuple[Correction, list[np.ndarray]]:
+        return _fit(beliefs, findings, tickets, checked[lines], seen.take(lines), sample)
 
-    correction, checked_scores = fit(checked)
+    correction, checked_scores = fit(np.arange(len(checked)))
     correction = replace(correction, views=[view.averaged() for view in correction.views])
-    predicted = np.empty(n_rows, dtype=np.int32)
-    scores = [np.empty((n_rows, n_classes), dtype=np.float32) for _ in correction.views]
-    for part in parts(n_rows, max(n_classes, 64)):
-        rows = load(np.arange(part.start, part.stop))
-        found = correction.scores(rows.features)
-        predicted[part] = correction.probabilities(rows.p, found).argmax(axis=1)
+    predicted = np.empty_like(beliefs.predicted)
+    scores = [large.empty(n_rows, n_classes) for _ in correction.views]
+    for rows, (likeliest, found) in everything.then(correction.predict).results(max(n_classes, 64)):
+        predicted[rows] = likeliest
         for view, new in zip(scores, found, strict=True):
-            view[part] = new
+            view[rows] = new
     for view, held_out in zip(scores, checked_scores, strict=True):
-        view[checked.positions] = held_out
+        view[checked] = held_out
 
-    folds = _deal(tickets[checked.positions]) % FOLDS
+    folds = _deal(tickets[checked]) % FOLDS
     for fold in np.unique(folds):
-        held = checked.take(np.flatnonzero(folds == fold))
-        other = fit(checked.take(np.flatnonzero(folds != fold)))[0]
-        predicted[held.positions] = other.probabilities(held.p, other.scores(held.features)).argmax(axis=1)
+        other = fit(np.flatnonzero(folds != fold))[0]
+        predicted[checked[folds == fold]] = other.predict(seen.take(np.flatnonzero(folds == fold)))[0]
     return correction, predicted, scores
 
 
+class _Sample(NamedTuple):
+    """The rows whose soft labels the adjustment is fitted to."""
+
+    rows: np.ndarray
+    weight: np.ndarray
+    seen: Seen
+
+
+def _fit(
+    beliefs: Beliefs, findings: Findings, tickets: np.ndarray, rows: np.ndarray, seen: Seen, sample: _Sample
+) -> tuple[Correction, list[np.ndarray]]:
+    """Return the correction by some checked rows, and its views' out-of-sample scores for them."""
+    truth = findings.truth[rows]
+    views, own_scores = _fit_views(seen, truth, tickets[rows])
+    recalibration = Recalibration.fit(beliefs, rows, truth, findings.drawn[rows], own_scores)
+    scores = Correction(views, recalibration.adjustment).scores(sample.seen.features)
+    _, shared, there = np.intersect1d(sample.rows, rows, return_indices=True)
+    for view, held_out in zip(scores, own_scores, strict=True):
+        view[shared] = held_out[there]
+    soft = recalibration.posterior(sample.rows, scores)
+    soft[shared] = one_hot(truth[there], soft.shape[1]).toarray()
+    design = _design(sample.seen.p, scores)
+    groups = [(0, True, 1.0)] if design.features else []
+    adjustment = fit_adjustment(design, soft.T * sample.weight, [0.5, 1.0, *[3.0] * len(views)], groups)
+    return Correction(views, adjustment), own_scores
+
+
 def _fit_views(
-    rows: _Rows, truth: np.ndarray, tickets: np.ndarray
+    rows: Seen, truth: np.ndarray, tickets: np.ndarray
 ) -> tuple[list[LinearView], list[np.ndarray]]:
     """Return a view of each block of features, and its out-of-sample scores for the rows."""
     tickets = _deal(tickets)

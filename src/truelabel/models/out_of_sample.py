@@ -1,47 +1,70 @@
 """Scores for the rows that a model was fitted on, from models that have not seen them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
-from truelabel.features.columns import Values
 from truelabel.features.folds import Folds
 from truelabel.models.ensemble import Ensemble
 from truelabel.models.own_view import OwnView
+from truelabel.parted import Rows, take_rows
+
+BY_TICKET, BY_ALL = -1, -2
+
+
+class Held(NamedTuple):
+    """How some rows are held out, and the scores of those among them that the views were trained on."""
+
+    tickets: np.ndarray
+    place: np.ndarray
+    trained: list[np.ndarray]
 
 
 @dataclass(frozen=True)
-class OutOfSample:
-    """Gives each view's scores for any rows of `source`. Those of the training rows, `trained`, are at hand."""
+class HeldOut:
+    """How every row is held out. Indexing it by rows gives a `Held`.
 
-    views: Ensemble | OwnView
-    source: Any
-    folds: Folds
-    trained: list[np.ndarray]
-    labelled: np.ndarray
+    Attributes
+    ----------
+    place : ndarray of shape (n_rows,)
+        A training row's position in each array of `trained`, BY_TICKET for any other row with a label, and BY_ALL
+        for one without, which no model has seen.
+    """
 
-    @cached_property
-    def _place(self) -> np.ndarray:
-        place = np.full(len(self.labelled), -1)
-        place[self.folds.rows] = np.arange(len(self.folds.rows))
-        return place
+    tickets: np.ndarray
+    place: np.ndarray
+    trained: list[Any]
 
-    def __call__(self, rows: np.ndarray | slice) -> list[np.ndarray]:
-        """Return the scores of some rows."""
-        rows = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
-        place, labelled = self._place[rows], self.labelled[rows]
-        scores, rest = [view[place] for view in self.trained], labelled & (place < 0)
-        for chosen, tickets in ((rest, self.folds.tickets[rows[rest]]), (~labelled, None)):
-            if chosen.any():
-                found = self.views.scores(take_rows(self.source, rows[chosen]), tickets)
-                for view, new in zip(scores, found, strict=True):
-                    view[chosen] = new
-        return scores
+    @classmethod
+    def of(cls, folds: Folds, trained: list[Any], labelled: np.ndarray) -> "HeldOut":
+        """Take each view's out-of-sample scores of the training rows."""
+        place = np.where(labelled, np.int32(BY_TICKET), np.int32(BY_ALL))
+        if all(isinstance(view, np.ndarray) for view in trained):  # others are no cheaper than scoring anew
+            place[folds.rows] = np.arange(len(folds.rows))
+            return cls(folds.tickets, place, trained)
+        return cls(folds.tickets, place, [])
+
+    def __getitem__(self, rows: Rows) -> Held:
+        place = self.place[rows]
+        return Held(self.tickets[rows], place, [view[place[place >= 0]] for view in self.trained])
 
 
-def take_rows(source: Any, rows: np.ndarray) -> Any:
-    """Return some rows of a model's values, or of whatever the user's own estimator takes."""
-    return source.take(rows) if isinstance(source, Values) else _safe_indexing(source, rows)
+def score_held_out(
+    views: Ensemble | OwnView, read: Callable[[Any], Any], part: Any, held: Held
+) -> list[np.ndarray]:
+    """Return each view's scores for a part of the rows. Only those that need scoring are `read`."""
+    trained, by_ticket, by_all = held.place >= 0, held.place == BY_TICKET, held.place == BY_ALL
+    found = [(trained, held.trained)] if trained.any() else []
+    for chosen, tickets in ((by_ticket, held.tickets[by_ticket]), (by_all, None)):
+        if chosen.any():
+            some = part if chosen.all() else take_rows(part, np.flatnonzero(chosen))
+            found.append((chosen, views.scores(read(some), tickets)))
+    if len(found) == 1:
+        return found[0][1]
+    scores = [np.empty((len(trained), view.shape[1]), view.dtype) for view in found[0][1]]
+    for chosen, new in found:
+        for view, rows in zip(scores, new, strict=True):
+            view[chosen] = rows
+    return scores

@@ -1,35 +1,34 @@
 """The default estimator."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.utils import check_random_state, get_tags
 
 from truelabel.audit.review.answers import Answers, read_answers
 from truelabel.audit.review.findings import Findings
-from truelabel.audit.review.identity import Identity
-from truelabel.features.columns import Columns
-from truelabel.features.folds import assign_folds
-from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
-from truelabel.features.labels import check_weights, encode_labels, split_weights
+from truelabel.features.inputs import as_table
 from truelabel.features.media import Media
 from truelabel.features.table import Features
-from truelabel.features.unreadable import UnreadableImagesError, skip_unreadable, skipped_notice
+from truelabel.features.unreadable import UnreadableImagesError
 from truelabel.models.base import HeadClassifier, trusted_classes
-from truelabel.models.correction import Correction, fit_correction
+from truelabel.models.correction import Correction, Seen, fit_correction
 from truelabel.models.ensemble import Ensemble
-from truelabel.models.out_of_sample import OutOfSample
+from truelabel.models.labelled import Labelled, Lesson
+from truelabel.models.out_of_sample import Held, HeldOut, score_held_out
 from truelabel.models.own_view import OwnView
 from truelabel.models.refit import forget_fit
-from truelabel.models.ridge import Examples
+from truelabel.noise.head import Head
 from truelabel.noise.matrix import check_noise_matrix
-from truelabel.parted import Parted
-from truelabel.threads import all_cores, each, parts
+from truelabel.parted import Parted, same
+from truelabel.threads import all_cores
 
-MAX_TRAINING_ROWS = 150_000  # the default views learn from a sample of this size, then score every row
-PREDICTED_CELLS = 1 << 16  # rows x columns in each part of a prediction
+FEW_ROWS = 2048  # that are predicted in one piece
+
+Views = Ensemble | OwnView
 
 
 class RobustClassifier(HeadClassifier):
@@ -122,88 +121,75 @@ class RobustClassifier(HeadClassifier):
             the model learns from them how it errs. Pass y as it was, with its wrong labels.
         """
         forget_fit(self)
-        table = as_table(X) if self.estimator is None else as_any_table(X)
-        classes, codes = encode_labels(y)
-        check_length("X", table.shape[0], len(codes))
-        weight = check_weights(sample_weight, codes)
         seed = int(check_random_state(self.random_state).randint(2**31))
-
         media = Media(self.text, self.image, self.encoder) if self.estimator is None else None
-        columns, notices = Columns.choose(table, codes, strict=self.estimator is None, media=media)
-        values = columns.read(table)
-        if values.unreadable:
-            classes, codes = skip_unreadable(values.unreadable, classes, codes)
-            weight, notices = (
-                check_weights(sample_weight, codes),
-                [*notices, skipped_notice(values.unreadable)],
-            )
+        data = Labelled.of(X, y, sample_weight, media)
+        classes = data.classes
         known = None if self.noise_matrix is None else check_noise_matrix(self.noise_matrix, classes=classes)
         trusted = trusted_classes(self.trusted, classes, known)
-        shown, index = columns.for_display(table), row_index(X, y)
-        identity = Identity.of(len(codes), table if shown is None else shown, index)
-        answers = None if checked is None else read_answers(checked, identity, classes, codes)
-        best = codes if answers is None else _corrected(codes, answers, list(values.unreadable))
+        answers = None if checked is None else read_answers(checked, data.identity, classes, data.codes)
 
-        row_weight, class_weight = None, np.ones(len(classes))
-        if sample_weight is not None:
-            row_weight, class_weight = split_weights(weight, best, len(classes))
-        limit = MAX_TRAINING_ROWS if self.estimator is None else len(codes)
-        folds = assign_folds(
-            values, best, weight if row_weight is None else row_weight, groups=groups, seed=seed, limit=limit
-        )
-        # Inside, classes are numbered as they first occur, so that their names change nothing.
-        first_seen = pd.unique(np.concatenate([best[folds.rows], np.arange(len(classes))]))
-        order = np.argsort(first_seen)
-        examples = Examples(order[best[folds.rows]], folds.weight, folds.tickets[folds.rows], len(classes))
-        noise: dict[str, Any] = {
-            "transition": None if known is None else known[np.ix_(first_seen, first_seen)],
-            "trusted": order[trusted].tolist(),
-        }
-
-        views: Ensemble | OwnView
-        if self.estimator is None:
-            with all_cores():
-                views, trained = Ensemble.fit(values.take(folds.rows), examples, **noise)
-            source: Any = values
-        else:
-            source, notices = indexable(X)[0], []
-            views, trained = OwnView.fit(
-                self.estimator, source, folds.rows, examples, classes[first_seen], row_weight, seed
-            )
-        out_of_sample = OutOfSample(views, source, folds, trained, best >= 0)
-
+        best = data.corrected(answers)
+        lesson = Lesson.of(data, best, groups, seed, bounded=self.estimator is None)
+        views, head, trained = self._learn(data, lesson, known, trusted, seed)
+        held_out = HeldOut.of(lesson.folds, trained, best >= 0)
         with all_cores():
-            # The head explains the labels as they were given, or corrected rows would pass for a lack of noise.
-            given = np.where(codes >= 0, order[codes], -1)[folds.rows]
-            head = views.fit_head(trained, given, examples.weight, **noise)
-            head = replace(head, bias=head.bias + np.log(class_weight[first_seen]))
-            about = {"weight": weight, "known": known, "index": index, "data": shown, "notices": notices}
-            about |= {"identity": identity, "plain_views": True}
             self._conclude(
                 classes,
-                codes,
+                data.codes,
                 head,
-                Parted.of(np.arange(len(codes)), len(codes)).then(out_of_sample),
-                class_order=order,
-                **about,
+                data.rows.then(partial(score_held_out, views, data.read), held_out),
+                class_order=lesson.order,
+                weight=data.weight,
+                known=known,
+                index=data.index,
+                data=data.shown,
+                identity=data.identity,
+                notices=data.notices,
+                plain_views=True,
             )
-            self.correction_ = None if answers is None else self._correct(answers, out_of_sample)
-        self.columns_, self.n_features_in_ = columns, columns.n_columns
-        self.skipped_ = np.array(sorted(values.unreadable), dtype=np.intp)
+            self.correction_ = None if answers is None else self._correct(data, answers, views, held_out)
+        self.columns_, self.n_features_in_ = data.columns, data.columns.n_columns
+        self.skipped_ = np.array(sorted(data.contents.unreadable), dtype=np.intp)
         self.views_ = views.for_prediction() if isinstance(views, Ensemble) else views
-        if columns.names:
-            self.feature_names_in_ = np.array(columns.names, dtype=object)
+        if data.columns.names:
+            self.feature_names_in_ = np.array(data.columns.names, dtype=object)
         return self
 
-    def _correct(self, answers: Answers, out_of_sample: OutOfSample) -> Correction:
+    def _learn(
+        self, data: Labelled, lesson: Lesson, known: np.ndarray | None, trusted: list[int], seed: int
+    ) -> tuple[Views, Head, list[Any]]:
+        """Return the views, the head, and each view's out-of-sample scores for the rows that it learned from."""
+        rows, examples, first_seen = lesson.folds.rows, lesson.examples, lesson.first_seen
+        noise: dict[str, Any] = {
+            "transition": None if known is None else known[np.ix_(first_seen, first_seen)],
+            "trusted": lesson.order[trusted].tolist(),
+        }
+        views: Views
+        if self.estimator is None:
+            with all_cores():
+                views, trained = Ensemble.fit(data.at(rows), examples, **noise)
+        else:
+            names = data.classes[first_seen]
+            views, trained = OwnView.fit(
+                self.estimator, data.own, rows, examples, names, lesson.row_weight, seed
+            )
+        # The head explains the labels as they were given, or corrected rows would pass for a lack of noise.
+        given = np.append(lesson.order, -1)[data.codes[rows]]
+        with all_cores():
+            head = views.fit_head(trained, given, examples.weight, **noise)
+        return views, replace(head, bias=head.bias + np.log(lesson.class_weight[first_seen])), trained
+
+    def _correct(self, data: Labelled, answers: Answers, views: Views, held_out: HeldOut) -> Correction:
         """Learn from the checked rows how the head errs, and bring the audit up to date."""
         beliefs = self.audit_._from_labels
+        see = partial(_see_held_out, views, self._combiner())
         correction, predicted, scores = fit_correction(
             beliefs,
             Findings.of(answers, beliefs, self.classes_),
-            out_of_sample.folds.tickets,
-            lambda rows: self._from_scores(out_of_sample(rows)),
-            lambda rows: _features(out_of_sample.views, out_of_sample.source, rows),
+            held_out.tickets,
+            lambda rows: see(data.at(rows), held_out[rows]),
+            data.rows.then(data.read).then(see, held_out),
         )
         self.audit_ = self.audit_._changed(
             beliefs=replace(beliefs, predicted=predicted), answers=answers, scores=scores
@@ -212,23 +198,21 @@ class RobustClassifier(HeadClassifier):
         return correction
 
     def _probabilities(self, X: Any) -> np.ndarray:
+        predict = partial(_predict, self.views_, self._combiner(), self.correction_)
         if isinstance(self.views_, OwnView):
-            return self._predict_part(X)
-        values = self.columns_.read(as_table(X), type(self).__name__)
+            return predict(X)
+        values = self.columns_.read_whole(as_table(X), type(self).__name__)
         if values.unreadable:
             raise UnreadableImagesError(values.unreadable)
-        pieces = parts(len(values), min(len(self.columns_.positions), 32), PREDICTED_CELLS)
-        if len(pieces) == 1:
-            return self._predict_part(values)
+        if len(values) <= FEW_ROWS:
+            return predict(values)
+        probabilities = np.empty((len(values), len(self.classes_)))
         with all_cores():
-            return np.concatenate(each(lambda part: self._predict_part(values.take(part)), pieces))
-
-    def _predict_part(self, source: Any) -> np.ndarray:
-        p = self._from_scores(self.views_.scores(source))
-        if self.correction_ is None:
-            return p
-        features = _features(self.views_, source, slice(None))
-        return self.correction_.probabilities(p, self.correction_.scores(features))
+            for rows, found in (
+                Parted.of(values, len(values)).then(predict).results(max(len(self.classes_), 64))
+            ):
+                probabilities[rows] = found
+        return probabilities
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -239,11 +223,17 @@ class RobustClassifier(HeadClassifier):
         return tags
 
 
-def _corrected(codes: np.ndarray, answers: Answers, unreadable: list[int]) -> np.ndarray:
-    truth = answers.truth(len(codes))
-    truth[unreadable] = -1
-    return np.where(truth >= 0, truth, codes)
+# These are functions, not methods, so that a cluster is sent the model without its audit.
 
 
-def _features(views: Ensemble | OwnView, source: Any, rows: np.ndarray | slice) -> Features | None:
-    return views.features(source.take(rows)) if isinstance(views, Ensemble) else None
+def _predict(views: Views, combine: Callable, correction: Correction | None, rows: Any) -> np.ndarray:
+    p = combine(views.scores(rows))
+    return p if correction is None else correction.probabilities(p, correction.scores(_features(views, rows)))
+
+
+def _see_held_out(views: Views, combine: Callable, rows: Any, held: Held) -> Seen:
+    return Seen(combine(score_held_out(views, same, rows, held)), _features(views, rows))
+
+
+def _features(views: Views, rows: Any) -> Features | None:
+    return views.features(rows) if isinstance(views, Ensemble) else None

@@ -1,0 +1,129 @@
+"""What tells rows apart: a hash of each row's features, and of each of its texts and images."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from truelabel.features.columns import Values
+from truelabel.parted import Parted
+from truelabel.threads import parts
+
+MAX_REFERENCE_ROWS, MAX_REFERENCE_CELLS = 50_000, 20_000_000  # that show how common each value is
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The hashes of all rows.
+
+    Attributes
+    ----------
+    values : Parted
+        Gives the `Values` of each part.
+    width : int
+        The numbers and categories in each row.
+    keys : ndarray of shape (n_rows,)
+    media : list of ndarray of shape (n_rows,)
+        For each column of texts or images, a hash that ignores letter case and spacing; 0 for none.
+    unreadable : dict
+        The name of each image that cannot be read, by its row.
+    """
+
+    values: Parted
+    width: int
+    keys: np.ndarray
+    media: list[np.ndarray]
+    unreadable: dict[int, str]
+
+    @classmethod
+    def of(cls, values: Values | Parted) -> "Contents":
+        """Hash every row."""
+        parted = values if isinstance(values, Parted) else Parted.of(values, len(values))
+        hashes, unreadable = [], {}
+        for rows, (found, failed, width) in parted.then(_hash).results():  # noqa: B007
+            hashes.append(found)
+            unreadable |= {rows.start + row: name for row, name in failed.items()}
+        keys, *media = map(np.concatenate, zip(*hashes, strict=True))
+        return cls(parted, width, keys, media, unreadable)
+
+    def observations(self, y: np.ndarray) -> np.ndarray:
+        """Return keys that only copies of one observation share.
+
+        Rows that are alike merely because the columns are few and coarse get keys of their own. Held out
+        together, they would leave a model with no example of their kind. They are known by chance alone being
+        likely to repeat them or, where the table is mostly repeats, by their labels often differing.
+        """
+        if self.media or not len(repeats := _repeats(self.keys)):  # chance repeats no text or image
+            return self.keys
+        content, distinct = pd.factorize(self.keys[repeats])
+        n_labels = int(y.max()) + 1
+        pairs = pd.unique((content * n_labels + y[repeats])[y[repeats] >= 0])
+        disputed = np.count_nonzero(np.bincount(pairs // n_labels) > 1)
+        if len(y) - len(repeats) + len(distinct) > len(y) / 4 or disputed < 0.25 * len(distinct):
+            natural = self._likely_by_chance(repeats)
+            repeats, content = repeats[natural], content[natural]
+        keys = self.keys.copy()
+        keys[repeats] += pd.util.hash_array(pd.Series(content).groupby(content).cumcount().to_numpy())
+        return keys
+
+    def _likely_by_chance(self, rows: np.ndarray) -> np.ndarray:
+        n_rows = len(self.keys)
+        size = min(n_rows, MAX_REFERENCE_ROWS, MAX_REFERENCE_CELLS // max(self.width, 1))
+        reference = self.values.at(np.linspace(0, n_rows - 1, size).round().astype(np.intp), Values.join)
+        found = self.values.then(partial(_expected_once, reference, n_rows)).results(only=rows)
+        return np.concatenate([likely for _, likely in found])
+
+
+def _repeats(keys: np.ndarray) -> np.ndarray:
+    """Return the rows whose key another row has too."""
+    ordered = np.sort(keys)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    return np.flatnonzero(pd.Series(keys, copy=False).isin(repeated)) if len(repeated) else repeated
+
+
+def _expected_once(reference: Values, n_rows: int, values: Values) -> np.ndarray:
+    """Tell which rows would turn up among so many, if each column were drawn on its own from the `reference`."""
+    rows, expected = np.arange(len(values)), np.full(len(values), float(n_rows))
+    if values.sparse is not None:  # the dense columns are only a part of such a row
+        expected[np.diff(values.sparse.indptr) > 2] = 0
+    for seen, own in zip(reference.each_column(), values.each_column(), strict=True):
+        codes = pd.factorize(np.concatenate([own[rows], seen]), use_na_sentinel=False)[0]
+        expected *= np.bincount(codes[len(rows) :], minlength=len(codes))[codes[: len(rows)]] / len(seen)
+        rows, expected = rows[expected >= 1], expected[expected >= 1]
+        if not len(rows):
+            break
+    return np.isin(np.arange(len(values)), rows[expected >= 1])
+
+
+def _hash(values: Values) -> tuple[list[np.ndarray], dict[int, str], int]:
+    n_rows, n_numbers = values.numbers.shape
+    width, media = n_numbers + len(values.categories), [*map(_text_keys, values.texts), *values.images]
+    odd = pd.util.hash_array(np.arange(1, width + 2)) | np.uint64(1)
+    keys = np.zeros(n_rows, dtype=np.uint64)
+    for part in parts(n_rows, n_numbers, 1 << 17):
+        keys[part] = _bits(values.numbers[part]) @ odd[:n_numbers]
+    for (codes, texts), factor in zip(values.categories, odd[n_numbers:], strict=False):
+        keys += (pd.util.hash_array(texts, categorize=False) * factor)[codes]
+    for content in media:
+        keys = pd.util.hash_array(keys) + content
+    if values.sparse is not None:
+        matrix = values.sparse
+        cells = _bits(matrix.data) * (pd.util.hash_array(matrix.indices.astype(np.int64) + 1) | np.uint64(1))
+        keys += np.diff(np.append(np.uint64(0), np.cumsum(cells))[matrix.indptr]) * odd[-1]
+    return [keys, *media], values.unreadable, width
+
+
+def _text_keys(column: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    codes, texts = column
+    plain = np.array(["".join(text.lower().split()).encode(errors="replace") for text in texts], dtype=object)
+    return np.where(texts == "", np.uint64(0), pd.util.hash_array(plain, categorize=False))[codes]
+
+
+def _bits(numbers: np.ndarray) -> np.ndarray:
+    """Return the bits of each number, the same for all zeros and for all kinds of NaN."""
+    numbers = np.add(numbers, 0.0, dtype=np.float64)
+    numbers[np.isnan(numbers)] = np.nan
+    bits = numbers.view(np.uint64)
+    bits ^= bits >> np.uint64(32)
+    return bits

@@ -1,0 +1,64 @@
+"""What stands in for a DataFrame that is too large to hold."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from truelabel.parted import Parted
+
+
+@dataclass
+class StoredFrame:
+    """Typed columns that stay in their files. It has those few members of a DataFrame that an audit uses.
+
+    Attributes
+    ----------
+    parted : Parted
+        Gives each part as a DataFrame.
+    sample : DataFrame
+        Labelled rows from all along it, indexed by their positions.
+    hashes : ndarray of shape (n_rows,)
+        The number behind each row's fingerprint.
+    narrow : DataFrame
+        The columns that are held whole.
+    index : Index, optional
+    """
+
+    parted: Parted
+    sample: pd.DataFrame
+    hashes: np.ndarray
+    narrow: pd.DataFrame
+    index: pd.Index | None = None
+    _fetched: list[pd.DataFrame] = field(default_factory=list)  # shared with its copies
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    @property
+    def columns(self) -> pd.Index:
+        """The names of the columns."""
+        return self.sample.columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self), len(self.columns)
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self.narrow[name]
+
+    def set_axis(self, index: pd.Index) -> "StoredFrame":
+        """Return the same rows with another index."""
+        return replace(self, index=index)
+
+    def fetch(self, rows: np.ndarray) -> None:
+        """Read some rows in one pass over the files, so that `take` has them at hand."""
+        rows = np.unique(rows)
+        self._fetched[:] = [self.parted.at(rows, pd.concat).set_axis(rows) if len(rows) else self.sample[:0]]
+
+    def take(self, rows: np.ndarray) -> pd.DataFrame:
+        """Return the rows at some positions."""
+        if not self._fetched or not np.isin(rows, self._fetched[0].index).all():
+            self.fetch(rows)
+        return self._fetched[0].loc[rows]
