@@ -58,7 +58,9 @@ def test_a_file_of_texts_is_fitted_shown_and_predicted(tmp_path):
     shown = re.findall(r'dir="auto">&lt;i&gt;(.*?)<', page)
     assert len(shown) >= 12
     assert all(given[row] != y[row] for row in (texts.index(f"<i>{text}") for text in shown))
-    predicted = workflow.predict(tmp_path / "run", data, out=tmp_path / "p.csv").rows["predicted"]
+    predicted = pd.read_csv(workflow.predict(tmp_path / "run", data, out=tmp_path / "p.csv").path)[
+        "predicted"
+    ]
     assert (predicted.astype(int) == y).mean() > 0.97
 
 
@@ -125,8 +127,8 @@ def test_a_table_of_paths_gives_the_folder_s_result_and_encodes_nothing_again(
 def test_a_folder_or_a_table_of_paths_is_predicted_without_its_broken_image(fitted, photos, items, tmp_path):
     for data in (photos, items):
         found = workflow.predict(fitted.folder, data, out=tmp_path / "p.csv")
-        numbers = found.rows["id"].str.extract(r"(\d+)")[0].astype(int)
-        assert found.rows["predicted"].tolist() == [CLASSES[number % 2] for number in numbers]
+        numbers = pd.read_csv(found.path)["id"].str.extract(r"(\d+)")[0].astype(int)
+        assert pd.read_csv(found.path)["predicted"].tolist() == [CLASSES[number % 2] for number in numbers]
         assert len(numbers) == 60
         assert "broken.jpg" in found.notices[0]
 
@@ -136,7 +138,7 @@ def test_predict_takes_the_same_encoder_from_another_place_and_no_other(
     fitted, photos, tiny_encoders, tmp_path
 ):
     moved = shutil.copytree(tiny_encoders.image, tmp_path / "moved")
-    assert len(workflow.predict(fitted.folder, photos, encoder=[moved], out=tmp_path / "p.csv").rows) == 60
+    assert workflow.predict(fitted.folder, photos, encoder=[moved], out=tmp_path / "p.csv").counts.sum() == 60
     with pytest.raises(ValueError, match="does not hold the files of the encoder"):
         workflow.predict(fitted.folder, photos, encoder=[tiny_encoders.text], out=tmp_path / "p.csv")
 

@@ -9,6 +9,10 @@ def predict(run, frame, tmp_path, **options):
     return workflow.predict(run.folder, tmp_path / "new.csv", out=tmp_path / "predictions.csv", **options)
 
 
+def lines(predictions):
+    return pd.read_csv(predictions.path, dtype={"id": str, "predicted": str}, keep_default_na=False)
+
+
 def test_predictions_are_the_true_classes_with_a_probability_for_each(run, customers, truth, tmp_path):
     written = pd.read_csv(
         predict(run, customers, tmp_path).path, dtype={"predicted": str}, keep_default_na=False
@@ -19,17 +23,17 @@ def test_predictions_are_the_true_classes_with_a_probability_for_each(run, custo
 
 
 def test_columns_may_be_reordered_extra_in_capitals_or_look_like_another_kind(run, customers, tmp_path):
-    expected = predict(run, customers, tmp_path).rows.drop(columns="row")
+    expected = lines(predict(run, customers, tmp_path)).drop(columns="row")
     digits_only = customers["branch"] != "Köln"
     new = (
         customers[digits_only].iloc[:, ::-1].drop(columns="plan").assign(extra="x").rename(columns=str.upper)
     )
-    found = predict(run, new, tmp_path).rows.drop(columns="row")
+    found = lines(predict(run, new, tmp_path)).drop(columns="row")
     pd.testing.assert_frame_equal(found, expected[digits_only].reset_index(drop=True))
 
 
 def test_one_row_with_an_unseen_category_and_blanks_is_predicted(run, customers, truth, tmp_path):
-    rows = predict(run, customers[1:2].assign(branch="Oslo", joined=None), tmp_path, id="customer").rows
+    rows = lines(predict(run, customers[1:2].assign(branch="Oslo", joined=None), tmp_path, id="customer"))
     assert rows.loc[0, ["row", "id", "predicted"]].tolist() == [0, "0001", truth[1]]
 
 
@@ -41,8 +45,8 @@ def test_a_date_that_reads_two_ways_is_read_as_at_fit(customers, tmp_path):
     frame.to_csv(tmp_path / "data.csv", index=False, date_format="%d/%m/%Y")
     run = workflow.fit(tmp_path / "data.csv", label="season", out=tmp_path / "run")
     new = pd.DataFrame({"joined": ["10/02/2023"], "x": [3]})
-    assert predict(run, new, tmp_path).rows["predicted"][0] == "early"
-    assert predict(run, new, tmp_path, day_first=False).rows["predicted"][0] == "late"
+    assert lines(predict(run, new, tmp_path))["predicted"][0] == "early"
+    assert lines(predict(run, new, tmp_path, day_first=False))["predicted"][0] == "late"
 
 
 def test_a_missing_column_is_named(run, customers, tmp_path):
@@ -52,7 +56,7 @@ def test_a_missing_column_is_named(run, customers, tmp_path):
 
 def test_only_earlier_predictions_are_written_over(run, data, customers, tmp_path):
     out = predict(run, customers, tmp_path).path
-    assert len(predict(run, customers[:5], tmp_path).rows) == len(pd.read_csv(out)) == 5
+    assert len(lines(predict(run, customers[:5], tmp_path))) == len(pd.read_csv(out)) == 5
 
     pd.read_csv(out).assign(note="call back").to_csv(out, index=False)
     for target, message in ((out, "other than predictions"), (data, "is an input")):

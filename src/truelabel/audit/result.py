@@ -148,7 +148,7 @@ class Audit:
         The columns are those of `sample_to_check`, with ``suggested`` and ``p_wrong``, and without a draw.
         """
         _check_count(1 if n is None else n)
-        rows = self.ranking[self._queued()[self.ranking]][:n]
+        rows = self._queue()[:n]
         shown = {
             "given": self.classes[self._given[rows]],
             "suggested": self.classes[self._suggested[rows]],
@@ -199,7 +199,7 @@ class Audit:
         """Each row's given and suggested label, ``p_wrong`` and verdict."""
         return self._lines(slice(None))
 
-    def _lines(self, positions: np.ndarray | slice) -> pd.DataFrame:
+    def _lines(self, positions: np.ndarray | slice, *, indexed: bool = True) -> pd.DataFrame:
         """Return some of the `rows`, without making them all."""
         labels = pd.Series(self.classes)
         with_gaps = (
@@ -211,7 +211,11 @@ class Audit:
             "p_wrong": self._beliefs.p_wrong[positions],
             "verdict": pd.Series(VERDICTS).array.take(self._verdict[positions]),
         }
-        return pd.DataFrame(columns, index=self._index[positions])
+        return pd.DataFrame(columns, index=self._index[positions] if indexed else None)
+
+    def _queue(self) -> np.ndarray:
+        """Return the positions of the rows in the review queue, the most suspect first."""
+        return self.ranking[self._queued()[self.ranking]]
 
     def _queued(self) -> np.ndarray:
         """Tell which rows are in the review queue: wrong or doubtful, and not yet checked."""
@@ -244,7 +248,7 @@ class Audit:
         }
         return pd.DataFrame(columns, index=pd.Index(self.classes, name="class"))
 
-    def to_html(self, path: str | PathLike, data: Any = None) -> None:
+    def to_html(self, path: str | PathLike, data: Any = None, *, no_data: bool = False) -> None:
         """Write the report: one page that works offline.
 
         Parameters
@@ -252,13 +256,17 @@ class Audit:
         path : path
         data : DataFrame or array, optional
             Values to show beside each suspect, a row for each label. By default, the data that was fitted.
+        no_data : bool, default=False
+            Show aggregates alone, and nothing of any row.
         """
         from truelabel.audit.report import render
 
         if data is not None:
             data = pd.DataFrame(as_table(data))
             check_length("data", len(data), len(self._given))
-        Path(path).write_text(render(self, self.data if data is None else data), encoding="utf-8")
+        Path(path).write_text(
+            render(self, self.data if data is None else data, no_data=no_data), encoding="utf-8"
+        )
 
     def _repr_html_(self) -> str:
         from truelabel.audit.report import render_inline

@@ -80,6 +80,8 @@ def fit(
     day_first: options.DayFirst = None,
     spellings: options.Spellings = None,
     many_classes: options.ManyClasses = False,
+    no_data: options.NoData = False,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Train a model, rank the suspect labels and write a report."""
     with working() as progress:
@@ -103,6 +105,8 @@ def fit(
             day_first=day_first,
             spellings=spellings.value if spellings else None,
             many_classes=many_classes,
+            no_data=no_data,
+            scheduler=scheduler,
             progress=progress,
         )
     results.show_run(run)
@@ -125,6 +129,7 @@ def predict(
         str | None,
         Option("--network", metavar="MODULE:CALLABLE", help="Your own network, if train used one."),
     ] = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Predict the true class of new rows."""
     with working() as progress:
@@ -142,6 +147,7 @@ def predict(
             image=image,
             encoder=encoder or (),
             network=network,
+            scheduler=scheduler,
             progress=progress,
         )
     results.show_predictions(predictions)
@@ -156,7 +162,7 @@ def audit(
         Option(
             "--probabilities",
             metavar="FILE",
-            help="Out-of-sample probabilities: a row for each row of DATA, a column p_CLASS for each class.",
+            help="Out-of-sample probabilities for each row of DATA: a table with columns p_CLASS, or a .npy array.",
         ),
     ],
     out: options.Folder,
@@ -165,6 +171,7 @@ def audit(
     checked: options.Checked = None,
     sheet: options.Sheet = None,
     spellings: options.Spellings = None,
+    no_data: options.NoData = False,
 ) -> None:
     """Rank the suspect labels from your own model's probabilities."""
     with working() as progress:
@@ -181,6 +188,7 @@ def audit(
             checked=checked or (),
             sheet=sheet,
             spellings=spellings.value if spellings else None,
+            no_data=no_data,
             progress=progress,
         )
     results.show_run(run)
@@ -189,7 +197,7 @@ def audit(
 @app.command()
 def apply(
     run: Annotated[Path, Argument(metavar="DIR", help="The folder that fit, audit or train wrote.")],
-    data: options.DataOrFolder,
+    data: Annotated[Path, Argument(metavar="DATA", help="The file or the folder of images to correct.")],
     out: Annotated[
         Path, Option("--out", metavar="FILE", help="The new copy or, for a folder of images, a manifest.")
     ],

@@ -22,11 +22,9 @@ class WrongChoice(StrEnum):
     drop = "drop"
 
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.")]
-DataOrFolder = Annotated[
-    Path,
-    Argument(metavar="DATA", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder of images."),
-]
+_TABLE = "A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder of CSV or Parquet files"
+Data = Annotated[Path, Argument(metavar="DATA", help=f"{_TABLE}.")]
+DataOrFolder = Annotated[Path, Argument(metavar="DATA", help=f"{_TABLE} or of images.")]
 Label = Annotated[str, Option("--label", metavar="COLUMN", help="The column that holds the classes.")]
 Folder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
@@ -71,4 +69,11 @@ Spellings = Annotated[
 ManyClasses = Annotated[
     bool,
     Option("--many-classes", help="Accept labels that look like amounts or names."),
+]
+NoData = Annotated[
+    bool, Option("--no-data", help="Write a report of aggregates alone, with nothing of any row.")
+]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="A Dask cluster to read, encode and score the rows on."),
 ]

@@ -100,11 +100,11 @@ def show_applied(applied: Applied) -> None:
 
 def show_predictions(predictions: Predictions) -> None:
     """Tell how many rows went to each class, and where they are."""
-    counts = predictions.rows["predicted"].value_counts()
+    counts = predictions.counts[predictions.counts > 0].sort_values(ascending=False, kind="stable")
     shown = [f"{rows:,} as {listed([name])}" for name, rows in counts.head(SHOWN_CLASSES).items()]
     if len(counts) > SHOWN_CLASSES:
         shown.append(f"{counts.iloc[SHOWN_CLASSES:].sum():,} as other classes")
-    say(f"Predicted {counted(len(predictions.rows), 'row')}: {', '.join(shown)}.")
+    say(f"Predicted {counted(int(counts.sum()), 'row')}: {', '.join(shown)}.")
     _show_notices(predictions.notices)
     say(f"Predictions: {predictions.path}", wrap=False)
 

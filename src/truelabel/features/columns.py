@@ -16,15 +16,7 @@ from truelabel.features.encoders.source import Encoder
 from truelabel.features.inputs import Table, column_names
 from truelabel.features.media import Media, as_sources, is_file
 from truelabel.features.screen import screen
-from truelabel.features.values import (
-    DATE_PARTS,
-    Kind,
-    as_category,
-    as_date_parts,
-    as_number,
-    is_prose,
-    kind_of,
-)
+from truelabel.features.values import WIDTHS, Kind, as_category, as_numbers, is_prose, kind_of
 from truelabel.files.images import Source, decode_all
 from truelabel.parted import PART_CELLS, Parted, Rows
 
@@ -208,14 +200,14 @@ class Columns:
             )
 
     def _read_frame(self, frame: pd.DataFrame, labels: Any) -> Values:
-        width = self.column_kinds.count("number") + DATE_PARTS * self.column_kinds.count("date")
+        width = sum(WIDTHS.get(kind, 0) for kind in self.column_kinds)
         numbers, categories, filled = np.empty((len(frame), width), order="F"), [], 0
         for label, kind in zip(labels, self.column_kinds, strict=True):
             if kind == "category":
                 categories.append(as_category(frame[label]))
-            if kind not in ("number", "date"):
+            if kind not in WIDTHS:
                 continue
-            block = as_date_parts(frame[label]) if kind == "date" else as_number(frame[label])[:, None]
+            block = as_numbers(frame[label], kind)
             numbers[:, filled : filled + block.shape[1]] = block
             filled += block.shape[1]
         return self._add_media(Values(numbers, categories), frame, labels)

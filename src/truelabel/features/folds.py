@@ -79,7 +79,7 @@ def _shuffle(keys: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _shared_among_copies(weight: np.ndarray, y: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Copies add nothing to what one of them says, so together they count as one row."""
+    """Count copies as one row together, since they add nothing to what one of them says."""
     if units.max() + 1 == len(units):
         return weight
     copies = np.bincount(units[(y >= 0) & (weight > 0)], minlength=units.max() + 1).astype(np.int32)

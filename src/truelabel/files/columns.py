@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -54,13 +54,28 @@ class Conventions:
     day_first: bool | None = None
 
 
+@dataclass(frozen=True)
+class Unread:
+    """The values of a column of numbers or dates that are none, and so count as missing."""
+
+    kind: str
+    examples: list[str]
+    count: int
+    filled: int  # cells of the column that hold anything
+
+    def __add__(self, other: "Unread") -> "Unread":
+        examples = list(dict.fromkeys(self.examples + other.examples))[:SAMPLE]
+        return Unread(self.kind, examples, self.count + other.count, self.filled + other.filled)
+
+
 @dataclass
 class Columns:
-    """Typed columns, the conventions they were read with, and what the user should know about that."""
+    """Typed columns, the conventions they were read with, and notices. `tell_unread` gives further ones."""
 
     frame: pd.DataFrame
     conventions: Conventions
     notices: list[str]
+    unread: dict[str, Unread] = field(default_factory=dict)
 
 
 def read_columns(
@@ -79,16 +94,31 @@ def read_columns(
     dates : bool, default=True
         If False, dates written as text stay text.
     """
-    converter = _Converter(table, fallback or Conventions(), dates)
-    done: dict[str, pd.Series] = {}
-    for name, kind in kinds.items():
-        with suppress(_ReadsTwoWaysError):
-            done[name] = converter.convert(name, kind)
-    converter.must_decide = True
-    columns = {name: done[name] if name in done else converter.convert(name, kinds[name]) for name in kinds}
-    return Columns(
-        pd.DataFrame(columns, pd.RangeIndex(len(table)), copy=False), converter.seen, converter.notices
-    )
+    return _Converter(table, fallback or Conventions(), dates).convert_all(kinds)
+
+
+def read_part(table: Table, kinds: Mapping[str, str], conventions: Conventions) -> Columns:
+    """Convert a part of a table as a sample of the whole was converted."""
+    converter = _Converter(table, conventions, dates=True)
+    converter.seen = replace(conventions)
+    return converter.convert_all(kinds)
+
+
+def tell_unread(unread: Mapping[str, Unread], file: str) -> list[str]:
+    """Return a notice for each column with values that could not be read, or refuse one that has no others."""
+    notices = []
+    for name, found in unread.items():
+        if found.count and found.count == found.filled:
+            raise ValueError(
+                f"Column {name!r} held {found.kind}s when the model was fitted, but {file} has "
+                f"{listed(found.examples, 3)} there. Correct the column, or leave its cells empty."
+            )
+        if found.count:
+            notices.append(
+                f"Column {name!r} holds {found.kind}s, so {counted(found.count, 'other value')} counted as "
+                f"missing: {listed(found.examples, 3)}."
+            )
+    return notices
 
 
 class _ReadsTwoWaysError(Exception):
@@ -105,6 +135,17 @@ class _Converter:
         self.seen = Conventions()
         self.must_decide = False
         self.notices: list[str] = []
+        self.unread: dict[str, Unread] = {}
+
+    def convert_all(self, kinds: Mapping[str, str | None]) -> Columns:
+        done: dict[str, pd.Series] = {}
+        for name, kind in kinds.items():
+            with suppress(_ReadsTwoWaysError):
+                done[name] = self.convert(name, kind)
+        self.must_decide = True
+        columns = {name: done[name] if name in done else self.convert(name, kinds[name]) for name in kinds}
+        frame = pd.DataFrame(columns, pd.RangeIndex(len(self.table)), copy=False)
+        return Columns(frame, self.seen, self.notices, self.unread)
 
     def convert(self, name: str, kind: str | None) -> pd.Series:
         column = self.table.cells[name]
@@ -112,6 +153,7 @@ class _Converter:
             if kind in (None, "date"):
                 return column.cast(pa.timestamp("us"), safe=False).to_pandas()
         elif kind in (None, "number") and (numbers := self._plain_numbers(name)) is not None:
+            self.unread[name] = Unread("number", [], 0, len(numbers) - int(np.isnan(numbers).sum()))
             return _tidy(numbers)
 
         # The rest is worked out once for each distinct text.
@@ -125,7 +167,10 @@ class _Converter:
             values = np.full(len(texts), None, dtype=found.dtype)
             values[filled] = found
             unread = filled & pd.isna(values)
-            self._note_unread(name, candidate, texts.filter(unread), unread[codes].sum(), filled[codes].sum())
+            examples = texts.filter(unread)[:SAMPLE].to_pylist()
+            self.unread[name] = Unread(
+                candidate, examples, int(unread[codes].sum()), int(filled[codes].sum())
+            )
             return _tidy(values[codes]) if candidate == "number" else pd.Series(values[codes])
         return _categories(texts).take(codes).to_pandas()
 
@@ -199,20 +244,6 @@ class _Converter:
         if self.seen.day_first is None:
             self.seen.day_first = order
         return readings[order].to_numpy()
-
-    def _note_unread(self, name: str, kind: str, texts: pa.Array, unread: int, filled: int) -> None:
-        if not unread:
-            return
-        examples = listed(texts.to_pylist(), 3)
-        if unread == filled:
-            raise ValueError(
-                f"Column {name!r} held {kind}s when the model was fitted, but {self.table.path.name} has "
-                f"{examples} there. Correct the column, or leave its cells empty."
-            )
-        self.notices.append(
-            f"Column {name!r} holds {kind}s, so {counted(unread, 'other value')} counted as missing: "
-            f"{examples}."
-        )
 
 
 def _cast_to_numbers(column: pa.ChunkedArray) -> np.ndarray:

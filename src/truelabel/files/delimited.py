@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,10 @@ import pyarrow.csv
 
 from truelabel.files.decoding import encoding_of
 from truelabel.files.header import TOP_ROWS, column_names, count_named, header_row
-from truelabel.files.table import Table, counted
+from truelabel.files.table import Table, counted, damage_explained
 
 # One row must fit in one block.
-BLOCK_BYTES = 16 * 2**20
+BLOCK_BYTES = 8 * 2**20
 SNIFFED_CHARACTERS = 20_000
 
 
@@ -30,59 +30,95 @@ class Layout:
     quoted: bool
     names: list[str]
     lines_above_data: int
+    has_rows: bool
 
 
-def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
-    """Read every cell of a CSV or TSV file as text."""
-    encoding, notices = encoding_of(path)
-    layout = _layout(path, encoding, wanted)
-    ragged: list[pyarrow.csv.InvalidRow] = []
+class DelimitedFile:
+    """A file whose header has been found. Every cell is read as text.
 
-    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.replace(layout.delimiter, "").strip():
-            ragged.append(row)
-            return "error"
-        return "skip"
+    Attributes
+    ----------
+    names : list of str
+    size : int
+        About the bytes that it takes in memory.
+    """
 
-    try:
-        cells = pyarrow.csv.read_csv(
-            pa.input_stream(path, compression=None),
-            pyarrow.csv.ReadOptions(
-                column_names=layout.names,
-                skip_rows=layout.lines_above_data,
-                encoding="utf8" if encoding == "utf-8-sig" else encoding,
-                block_size=BLOCK_BYTES,
-                use_threads=False,  # only then are rows numbered in errors
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter,
-                quote_char='"' if layout.quoted else False,
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged_row,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        if not ragged:
+    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
+        with damage_explained(path):
+            encoding, self._notices = encoding_of(path)
+            self._layout = _layout(path, encoding, wanted)
+        self.path, self.names, self.size = path, self._layout.names, path.stat().st_size
+        self._wanted, self._quotes_are_closed = wanted, False
+
+    def pieces(self, names: Sequence[str]) -> Iterator[Table]:
+        """Yield some columns, a few rows at a time, without the blank rows."""
+        layout = self._layout
+        with damage_explained(self.path):
+            for batch in self._batches():
+                cells = pa.Table.from_batches([batch])
+                self._check_quotes(cells)
+                piece = Table(self.path, cells, layout.delimiter, notices=self._notices, layout=layout)
+                piece = piece.without_blank_rows()
+                yield replace(piece, cells=piece.cells.select(names))
+        self._quotes_are_closed = True
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        layout = self._layout
+        ragged: list[pyarrow.csv.InvalidRow] = []
+
+        def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+            if row.text.replace(layout.delimiter, "").strip():
+                ragged.append(row)
+                return "error"
+            return "skip"
+
+        if not layout.has_rows:
+            return
+        try:
+            yield from pyarrow.csv.open_csv(
+                pa.input_stream(self.path, compression=None),
+                pyarrow.csv.ReadOptions(
+                    column_names=layout.names,
+                    skip_rows=layout.lines_above_data,
+                    encoding="utf8" if layout.encoding == "utf-8-sig" else layout.encoding,
+                    block_size=BLOCK_BYTES,
+                    use_threads=False,  # only then are rows numbered in errors
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=layout.delimiter,
+                    quote_char='"' if layout.quoted else False,
+                    newlines_in_values=True,
+                    invalid_row_handler=on_ragged_row,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            if ragged:
+                self._refuse(ragged[0])
             raise
-        table = Table(path, pa.table({name: [] for name in layout.names}))
-        if wanted and not any(table.match(wanted)):
-            table.find(wanted[0])
-        row = ragged[0]
+
+    def _refuse(self, row: pyarrow.csv.InvalidRow) -> None:
+        header = Table.empty(self.path, self.names)
+        if self._wanted and not any(header.match(self._wanted)):
+            header.find(self._wanted[0])  # then the header is more likely at fault than the row
         raise ValueError(
-            f"Near line {row.number:,}, a row of {path.name} has {counted(row.actual_columns, 'value')} "
+            f"Near line {row.number:,}, a row of {self.path.name} has {counted(row.actual_columns, 'value')} "
             f"where the header has {row.expected_columns}: {row.text[:80]!r}. Correct or remove it. A value "
-            f"that holds {layout.delimiter!r} or a line break needs double quotes around it."
+            f"that holds {self._layout.delimiter!r} or a line break needs double quotes around it."
         ) from None
 
-    # A quote that never closes would swallow the rows after it without a trace.
-    spans_lines = any(pc.any(pc.match_substring(column, "\n")).as_py() for column in cells.columns)
-    if spans_lines and (line := _line_of_stray_quote(path, encoding, layout.delimiter)):
-        raise ValueError(
-            f"A quoted value on line {line:,} of {path.name} is not closed properly, so rows run together. "
-            'Close it, and write a double quote inside a value as "".'
-        )
-    return Table(path, cells, delimiter=layout.delimiter, notices=notices, layout=layout)
+    def _check_quotes(self, cells: pa.Table) -> None:
+        """Refuse a quote that never closes, which would swallow the rows after it without a trace."""
+        if self._quotes_are_closed or not any(
+            pc.any(pc.match_substring(c, "\n")).as_py() for c in cells.columns
+        ):
+            return
+        if line := _line_of_stray_quote(self.path, self._layout.encoding, self._layout.delimiter):
+            raise ValueError(
+                f"A quoted value on line {line:,} of {self.path.name} is not closed properly, so rows run "
+                'together. Close it, and write a double quote inside a value as "".'
+            )
+        self._quotes_are_closed = True
 
 
 def _layout(path: Path, encoding: str, wanted: Sequence[str]) -> Layout:
@@ -100,9 +136,8 @@ def _layout(path: Path, encoding: str, wanted: Sequence[str]) -> Layout:
     header, line = top[header_row([row for row, _ in top], wanted)] if top else ([], 0)
     if not any(cell.strip() for cell in header):
         raise ValueError(f"{path.name} is empty.")
-    if len(top) < TOP_ROWS and line == top[-1][1]:
-        raise ValueError(f"{path.name} has no rows of data.")
-    return Layout(encoding, delimiter, quoted, column_names(header), line)
+    has_rows = len(top) == TOP_ROWS or line < top[-1][1]
+    return Layout(encoding, delimiter, quoted, column_names(header), line, has_rows)
 
 
 def _sniff_delimiter(path: Path, encoding: str) -> str | None:

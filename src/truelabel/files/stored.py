@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.parted import Parted
+from truelabel.threads import all_cores
 
 
 @dataclass
@@ -30,7 +31,9 @@ class StoredFrame:
     hashes: np.ndarray
     narrow: pd.DataFrame
     index: pd.Index | None = None
-    _fetched: list[pd.DataFrame] = field(default_factory=list)  # shared with its copies
+    # Rows that have been read, and those to read with the next. Its copies share them.
+    _fetched: list[pd.DataFrame] = field(default_factory=list)
+    _expected: list[np.ndarray] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -52,13 +55,16 @@ class StoredFrame:
         """Return the same rows with another index."""
         return replace(self, index=index)
 
-    def fetch(self, rows: np.ndarray) -> None:
-        """Read some rows in one pass over the files, so that `take` has them at hand."""
-        rows = np.unique(rows)
-        self._fetched[:] = [self.parted.at(rows, pd.concat).set_axis(rows) if len(rows) else self.sample[:0]]
+    def expect(self, rows: np.ndarray) -> None:
+        """Have some rows read along with the next that are taken, which saves a pass over the files."""
+        self._expected.append(rows)
 
     def take(self, rows: np.ndarray) -> pd.DataFrame:
         """Return the rows at some positions."""
+        if not len(rows):
+            return self.sample[:0]
         if not self._fetched or not np.isin(rows, self._fetched[0].index).all():
-            self.fetch(rows)
+            wanted = np.unique(np.concatenate([rows, *self._expected]))
+            with all_cores():
+                self._fetched[:] = [self.parted.at(wanted, pd.concat).set_axis(wanted)]
         return self._fetched[0].loc[rows]

@@ -1,8 +1,9 @@
 """A table as its file holds it."""
 
 import difflib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,11 @@ class Table:
     layout: Any = None
     filled: np.ndarray | None = None
 
+    @classmethod
+    def empty(cls, path: Path, names: Sequence[str]) -> "Table":
+        """Return a table of no rows, in which names can be looked up."""
+        return cls(path, pa.table({name: pa.array([], pa.string()) for name in names}))
+
     def __len__(self) -> int:
         return self.cells.num_rows
 
@@ -54,6 +60,20 @@ class Table:
     def names(self) -> list[str]:
         """The column names, in the file's order."""
         return self.cells.column_names
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        """Return some of the rows."""
+        cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows)
+        return Table(self.path, cells, self.delimiter, self.stored_fractions)
+
+    def without_blank_rows(self) -> "Table":
+        """Return a table of text without the rows in which every cell is blank."""
+        blank = np.ones(len(self), dtype=bool)
+        for column in self.cells.columns:
+            if not blank.any():
+                break
+            blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+        return replace(self, cells=self.cells.filter(~blank) if blank.any() else self.cells, filled=~blank)
 
     def match(self, names: Sequence[str]) -> list[str | None]:
         """Return the file's own spelling of each name: the exact one, or the only one in another case."""
@@ -101,6 +121,51 @@ class Table:
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), None, column)
         return column.cast(pa.large_string())
+
+
+def join_tables(pieces: Sequence[Table], path: Path) -> Table:
+    """Put together pieces with the same names. A column that they store as different types becomes text."""
+    if not pieces:
+        return Table.empty(path, [])
+    first, cells = pieces[0], [piece.cells for piece in pieces]
+    fractions = set().union(*(piece.stored_fractions for piece in pieces))
+    for position, name in enumerate(
+        first.names if any(c.schema != first.cells.schema for c in cells) else []
+    ):
+        types = {table.schema.field(position).type for table in cells} - {pa.null()}
+        if len(types) > 1:
+            cells = [
+                c.set_column(position, name, p.strings(name)) for c, p in zip(cells, pieces, strict=True)
+            ]
+            fractions |= {name} if any(map(pa.types.is_floating, types)) else set()
+    return Table(
+        path,
+        pa.concat_tables(cells, promote_options="default")
+        if first.names
+        else _no_columns(sum(map(len, pieces))),
+        first.delimiter,
+        fractions,
+        list(dict.fromkeys(notice for piece in pieces for notice in piece.notices)),
+        first.layout,
+        None if first.filled is None else np.concatenate([piece.filled for piece in pieces]),
+    )
+
+
+def _no_columns(n_rows: int) -> pa.Table:
+    return pa.table([pa.nulls(n_rows)], [""]).select([])
+
+
+@contextmanager
+def damage_explained(path: Path) -> Iterator[None]:
+    """Turn a reader's complaint about a file into one that names it."""
+    try:
+        yield
+    except UnicodeError:
+        raise ValueError(f"{path.name} is not text in a known encoding. Save it as UTF-8.") from None
+    except pa.ArrowException as error:
+        if isinstance(error, MemoryError):
+            raise
+        raise ValueError(f"{path.name} is damaged, or is not a {path.suffix} file: {error}") from None
 
 
 def _is_uuid(kind: pa.DataType) -> bool:

@@ -3,23 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-
 from truelabel.audit.probabilities import audit_labels
-from truelabel.audit.review.identity import spell
-from truelabel.files.columns import read_columns
-from truelabel.files.reading import read_table
-from truelabel.files.table import Table, counted, listed
-from truelabel.files.writing import unprotect
-from truelabel.workflow.dataset import Dataset, load_dataset, read_ids
+from truelabel.files.table import counted
+from truelabel.workflow.dataset import load_dataset
 from truelabel.workflow.folder import RESULTS, check_folder
 from truelabel.workflow.labels import Spellings
 from truelabel.workflow.lists import open_review
-from truelabel.workflow.predicting import PROBABILITY
+from truelabel.workflow.probabilities import read_probabilities
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.run import Run, write_run
+from truelabel.workflow.streaming import check_outside, in_parts
 
 
 def audit(
@@ -33,6 +26,7 @@ def audit(
     checked: Sequence[str | Path] | str | Path = (),
     sheet: str | None = None,
     spellings: Spellings | None = None,
+    no_data: bool = False,
     progress: Progress = silent,
 ) -> Run:
     """Audit the labels of a file with another model's probabilities, and write the results to a folder.
@@ -42,8 +36,9 @@ def audit(
     probabilities : str or Path
         A file with a row for each row of `data`, and a column ``p_<class>`` or ``<class>`` for each class.
         Each row must come from a model that was not trained on it. Rows are matched by id if both files have
-        one, else by a column ``row``, else by position.
-    data, label, out, id, ignore, checked, sheet, spellings, progress
+        one, else by a column ``row``, else by position. A ``.npy`` array is memory-mapped: its rows are in the
+        order of the data, and its columns in that of the sorted classes.
+    data, label, out, id, ignore, checked, sheet, spellings, no_data, progress
         As in `fit`.
 
     Returns
@@ -53,106 +48,27 @@ def audit(
     """
     out = Path(out)
     check_folder(out, RESULTS, [data, probabilities])
-    progress(f"Reading {Path(data).name}")
-    dataset = load_dataset(
-        data,
-        label,
-        id=id,
-        ignore=ignore,
-        sheet=sheet,
-        spellings=spellings,
-        many_classes=True,
-        for_training=False,
-    )
-    progress(f"Reading {Path(probabilities).name}")
-    classes = sorted(dataset.labels.dropna().unique())
-    table = read_table(probabilities, classes + [PROBABILITY + name for name in classes])
-    columns = _class_columns(table, classes)
-    values = _probabilities(table, list(columns.values()))[_row_order(table, dataset, set(columns.values()))]
-    dataset.notices += [notice for notice in table.notices if notice not in dataset.notices]
-    review = open_review(out, dataset, checked, list(columns))
-
-    progress(f"Auditing {counted(len(values), 'label')}")
-    result = review.applied_to(audit_labels(dataset.labels, values, classes=list(columns)))
-    progress("Writing the results")
-    facts = {"command": "audit", "probabilities": table.path.name, "seed": None}
-    return write_run(review, result, facts=facts)
-
-
-def _class_columns(table: Table, classes: list[str]) -> dict[str, str]:
-    """Return the column of each class, including classes that no row is labelled with."""
-    prefixed = table.match([PROBABILITY + name for name in classes])
-    bare = table.match(classes)
-    found = max(prefixed, bare, key=lambda names: sum(name is not None for name in names))
-    if missing := [name for name, column in zip(classes, found, strict=True) if column is None]:
-        raise ValueError(
-            f"{table.path.name} has no probabilities for {listed(missing, 5)}. Give it a header with a "
-            f"column for each class, named like {PROBABILITY + missing[0]!r} or {missing[0]!r}. Its columns "
-            f"are {listed(table.names)}."
+    check_outside(out, Path(data))
+    with in_parts(progress, None) as passes:
+        passes(f"Reading {Path(data).name}")
+        dataset = load_dataset(
+            data,
+            label,
+            id=id,
+            ignore=ignore,
+            sheet=sheet,
+            spellings=spellings,
+            many_classes=True,
+            for_training=False,
+            passes=passes,
         )
-    columns = {name: str(column) for name, column in zip(classes, found, strict=True)}
-    if found is prefixed:
-        unused = [name for name in table.names if name.startswith(PROBABILITY) and name not in found]
-        columns = {name.removeprefix(PROBABILITY): name for name in unused} | columns
-    return dict(sorted(columns.items()))
+        passes(f"Reading {Path(probabilities).name}")
+        values, classes, notices = read_probabilities(Path(probabilities), dataset)
+        dataset.notices += [notice for notice in notices if notice not in dataset.notices]
+        review = open_review(out, dataset, checked, classes)
 
-
-def _probabilities(table: Table, names: list[str]) -> np.ndarray:
-    frame = read_columns(table, dict.fromkeys(names), dates=False).frame
-    for name, values in frame.items():
-        unread = (
-            values.isna() if pd.api.types.is_numeric_dtype(values) else pd.to_numeric(values, "coerce").isna()
-        )
-        if unread.any():
-            raise ValueError(
-                f"Column {name!r} of {table.path.name} has no number in row {unread.idxmax()} (counted from "
-                "0). Every row needs a probability for every class."
-            )
-    return frame.to_numpy(dtype=np.float64)
-
-
-def _row_order(table: Table, dataset: Dataset, class_columns: set[str]) -> np.ndarray:
-    """Return, for each row of the data, the position of its probabilities."""
-    name, rows = table.path.name, len(dataset.labels)
-    if dataset.ids is not None:
-        found = [
-            column for column in table.match([str(dataset.ids.name), "id"]) if column not in class_columns
-        ]
-        if column := next(filter(None, found), None):
-            ids = read_ids(table, column)
-            if not dataset.ids.isin(ids).all():
-                ids = pd.Index(unprotect(pa.array(ids)).to_pandas())
-            order = pd.Index(ids).get_indexer(dataset.ids)
-            if (order < 0).any():
-                raise ValueError(f"{name} has no row for the id {listed(list(dataset.ids[order < 0]), 3)}.")
-            return order
-    if len(table) != rows:
-        raise ValueError(
-            f"{name} has {counted(len(table), 'row')} but {dataset.path.name} has {rows:,}. It needs a row "
-            "of probabilities for each row of the data, unlabelled ones included."
-        )
-    column = table.match(["row"])[0]
-    if column is None or column in class_columns:
-        _check_same_order(table, dataset, class_columns)
-        return np.arange(rows)
-    numbers = pd.to_numeric(table.text(column), errors="coerce").to_numpy(dtype=np.float64)
-    order = np.argsort(numbers)
-    if not any(np.array_equal(numbers[order], np.arange(rows) + first) for first in (0, 1)):
-        raise ValueError(
-            f"Column {column!r} of {name} must hold each row number from 0 to {rows - 1:,} once. Correct "
-            "it, or remove it if the rows are in the order of the data."
-        )
-    return order
-
-
-def _check_same_order(table: Table, dataset: Dataset, class_columns: set[str]) -> None:
-    """Refuse to match rows by position where a column of both files names the same rows in another order."""
-    shared = [name for name in table.names if name in dataset.features and name not in class_columns]
-    theirs = read_columns(table, dict.fromkeys(filter(table.is_plain, shared)), dates=False).frame
-    for name, column in theirs.items():
-        ours, found = spell(dataset.features[name]), spell(column)
-        if (ours != found).any() and len(set(ours)) == len(ours) and set(ours) == set(found):
-            raise ValueError(
-                f"By the column {name!r}, the rows of {table.path.name} are in another order than those of "
-                f"{dataset.path.name}. To match them by that column, add --id {name}."
-            )
+        passes(f"Auditing {counted(len(values), 'label')}")
+        result = review.applied_to(audit_labels(dataset.labels, values, classes=classes))
+        passes("Writing the results")
+        facts = {"command": "audit", "probabilities": Path(probabilities).name, "seed": None}
+        return write_run(review, result, facts=facts, no_data=no_data)

@@ -8,14 +8,25 @@ from typing import Any
 import pandas as pd
 
 from truelabel.features.screen import holds_old_labels
-from truelabel.files.columns import Conventions, read_columns
-from truelabel.files.reading import read_table
+from truelabel.files.columns import Columns, Conventions, read_columns, tell_unread
+from truelabel.files.pieces import TableFiles
+from truelabel.files.reading import open_table, read_table, read_whole
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
-from truelabel.workflow.media import check_class_folders, find_image_columns, read_folder, read_image_column
+from truelabel.workflow.media import (
+    byte_columns,
+    check_class_folders,
+    find_image_columns,
+    image_home,
+    is_image_folder,
+    paths_as_ids,
+    read_folder,
+    read_images,
+)
+from truelabel.workflow.streaming import PartReader, Passes, read_narrow, read_sample, store
 
-# What pandas calls a frame's unnamed index when it saves one to Parquet.
-PANDAS_INDEX = "__index_level_"
+# What pandas and Dask call a frame's unnamed index when they save one to Parquet.
+SAVED_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 @dataclass
@@ -28,10 +39,10 @@ class Dataset:
         The file.
     labels : Series
         Text, missing where no label is given.
-    features : DataFrame
+    features : DataFrame or StoredFrame
         Every column that has no other role and is not ignored.
     ids, groups : Series or None
-        Text.
+        Text. A row with no group is a group of its own.
     conventions : Conventions
         How the file writes numbers and dates.
     notices : list of str
@@ -46,7 +57,7 @@ class Dataset:
 
     path: Path
     labels: pd.Series
-    features: pd.DataFrame
+    features: Any
     ids: pd.Series | None
     groups: pd.Series | None
     conventions: Conventions
@@ -72,70 +83,150 @@ def load_dataset(
     for_training: bool = True,
     only: Sequence[str] | None = None,
     table: Table | None = None,
+    passes: Passes | None = None,
 ) -> Dataset:
     """Read a labelled file, or a folder of images. See `truelabel.workflow.fit` for the arguments.
 
     Unless `for_training`, the other columns are only shown: there need be none, and dates stay as written. With
-    `only`, no other column is a feature. A `table` that has been read already saves reading `path`.
+    `only`, no other column is a feature. A `table` that has been read already saves reading `path`. With
+    `passes`, the features of a large table stay in its files.
     """
     ignore, text = ([names] if isinstance(names, str) else names for names in (ignore, text))
     named = [name for name in (label, id, group, image, *ignore, *text) if name is not None]
-    if Path(path).is_dir():
+    if table is None and is_image_folder(Path(path)):
         return _load_folder(Path(path), named, spellings, many_classes)
-    table = read_table(path, named, sheet=sheet) if table is None else table
-    if label is None:
-        raise ValueError(
-            f"Name the column of classes with --label. {table.path.name} has {listed(table.names)}."
-        )
-    label = table.find(label)
-    id, group, image = (None if name is None else table.find(name) for name in (id, group, image))
-    ignored = {table.find(name) for name in ignore}
-    texts = [table.find(name) for name in text]
-    if twice := [name for name in (image, *texts) if name and name in (label, group, *ignored)]:
-        raise ValueError(
-            f"Column {twice[0]!r} is --text or --image, so it cannot also be --label, --group or --ignore."
-        )
-    if label in (id, group, *ignored):
-        raise ValueError(f"Column {label!r} is the label, so it cannot also be --id, --group or --ignore.")
+    found = (open_table if passes else read_table)(path, named, sheet=sheet) if table is None else table
+    header = found if isinstance(found, Table) else Table.empty(found.path, found.names)
+    roles = _Roles.find(header, label, id, group, image, ignore, text)
+    names, left_out = roles.features(header, only)
+    files, narrow = None, found
+    if isinstance(found, TableFiles):
+        narrow, files = read_narrow(found, filter(None, (roles.label, roles.id, roles.group)), passes)
 
-    labels, notices = tidy_labels(table.text(label), spellings)
+    given = narrow.text(roles.label)
+    labels, notices = tidy_labels(given if files is None else given.astype("category"), spellings)
     check_classes(labels, many_classes=many_classes)
-    ids = None if id is None else read_ids(table, id)
+    ids = None if roles.id is None else read_ids(narrow, roles.id)
+    groups = None if roles.group is None else narrow.text(roles.group).str.strip()
+    notices, shown = narrow.notices + notices + left_out, narrow
+    if files is not None:
+        shown, rows = read_sample(files.only(names or [roles.label]), labels.notna().to_numpy())
 
-    taken = {label, id, group, *ignored} - {image, *texts}
-    others = [name for name in table.names if name not in taken and not name.startswith(PANDAS_INDEX)]
-    if only is not None:
-        others = [name for name in table.match(only) if name is not None and name != label]
-    elif old := [name for name in others if holds_old_labels(name)]:
-        notices.append(f"Left out {listed(old)}: the labels from before they were corrected.")
-        others = [name for name in others if name not in old]
-    images = [image] if image else find_image_columns(table, [name for name in others if name not in texts])
-    if nested := [name for name in others if not table.is_plain(name) and name not in images]:
-        notices.append(f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used.")
-    kinds = {name: "text" if name in texts else None for name in others if name not in (*nested, *images)}
-    columns = read_columns(table, kinds, Conventions(day_first=day_first), dates=for_training)
-    for name in images:
-        columns.frame[name], paths = read_image_column(table, name)
-        ids = paths if ids is None else ids
-    features = columns.frame.dropna(axis="columns", how="all")
+    columns, images = _read_features(
+        shown, names, roles, Conventions(day_first=day_first), dates=for_training
+    )
+    features, unread = columns.frame, tell_unread(columns.unread, header.path.name)
     if for_training and features.shape[1] == 0:
         raise ValueError(
-            f"{table.path.name} has no column to learn from besides the label. Add columns that describe "
+            f"{header.path.name} has no column to learn from besides the label. Add columns that describe "
             "each row; those named by --id, --group and --ignore do not count."
         )
+    if files is not None:
+        reader = PartReader.like(shown, features, images, columns.conventions)
+        features, unread = store(files, reader, features.set_axis(rows))
+    for name in [name for name in images if name not in byte_columns(shown.cells.schema)]:
+        ids = (
+            paths_as_ids(shown if files is None else read_whole(files.only([name])), name)
+            if ids is None
+            else ids
+        )
     return Dataset(
-        path=table.path,
+        path=header.path,
         labels=labels,
         features=features,
         ids=ids,
-        groups=None if group is None else _read_groups(table, group),
+        groups=groups,
         conventions=columns.conventions,
-        notices=table.notices + notices + columns.notices,
-        texts=[name for name in texts if name in features] if texts else None,
-        images=[name for name in images if name in features],
-        reading={"label": label, "id": id, "image": image, "sheet": sheet, "spellings": spellings}
-        | {"day_first": columns.conventions.day_first, "for_training": for_training, "only": list(features)},
+        notices=notices + columns.notices + unread,
+        texts=[name for name in roles.texts if name in features.columns] if roles.texts else None,
+        images=images,
+        reading={
+            "label": roles.label,
+            "id": roles.id,
+            "image": roles.image,
+            "sheet": sheet,
+            "spellings": spellings,
+        }
+        | {
+            "day_first": columns.conventions.day_first,
+            "for_training": for_training,
+            "only": list(features.columns),
+        },
     )
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The columns that the user named, as the file spells them."""
+
+    label: str
+    id: str | None
+    group: str | None
+    image: str | None
+    ignored: set[str]
+    texts: list[str]
+
+    @classmethod
+    def find(
+        cls,
+        header: Table,
+        label: str | None,
+        id: str | None,
+        group: str | None,
+        image: str | None,
+        ignore: Sequence[str],
+        text: Sequence[str],
+    ) -> "_Roles":
+        if label is None:
+            raise ValueError(
+                f"Name the column of classes with --label. {header.path.name} has {listed(header.names)}."
+            )
+        label = header.find(label)
+        id, group, image = (None if name is None else header.find(name) for name in (id, group, image))
+        ignored, texts = set(map(header.find, ignore)), list(map(header.find, text))
+        if twice := [name for name in (image, *texts) if name and name in (label, group, *ignored)]:
+            raise ValueError(
+                f"Column {twice[0]!r} is --text or --image, so it cannot also be --label, --group or --ignore."
+            )
+        if label in (id, group, *ignored):
+            raise ValueError(
+                f"Column {label!r} is the label, so it cannot also be --id, --group or --ignore."
+            )
+        return cls(label, id, group, image, ignored, texts)
+
+    def features(self, header: Table, only: Sequence[str] | None) -> tuple[list[str], list[str]]:
+        """Return the columns that may be features, and a notice of any that is left out."""
+        if only is not None:
+            return [name for name in header.match(only) if name is not None and name != self.label], []
+        taken = {self.label, self.id, self.group, *self.ignored} - {self.image, *self.texts}
+        others = [name for name in header.names if name not in taken and not name.startswith(SAVED_INDEX)]
+        old = [name for name in others if holds_old_labels(name)]
+        notices = [f"Left out {listed(old)}: the labels from before they were corrected."] if old else []
+        return [name for name in others if name not in old], notices
+
+
+def _read_features(
+    table: Table, names: list[str], roles: _Roles, conventions: Conventions, *, dates: bool
+) -> tuple[Columns, list[str]]:
+    """Return those of some columns that hold anything usable, and the names of those that hold images."""
+    images = (
+        [roles.image]
+        if roles.image
+        else find_image_columns(table, [n for n in names if n not in roles.texts])
+    )
+    nested = [name for name in names if not table.is_plain(name) and name not in images]
+    kinds = {
+        name: "text" if name in roles.texts else None for name in names if name not in (*nested, *images)
+    }
+    columns = read_columns(table, kinds, conventions, dates=dates)
+    if nested:
+        columns.notices.append(
+            f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used."
+        )
+    for name in images:
+        columns.frame[name] = read_images(table, name, image_home(table, name))
+    columns.frame = columns.frame.dropna(axis="columns", how="all")
+    return columns, [name for name in images if name in columns.frame]
 
 
 def _load_folder(path: Path, named: list[str], spellings: Spellings | None, many_classes: bool) -> Dataset:
@@ -163,7 +254,7 @@ def read_ids(table: Table, name: str) -> pd.Series:
             f"Column {name!r} of {table.path.name} is blank in {counted(blank, 'row')}, first in row "
             f"{ids.isna().idxmax()} (counted from 0). {advice}"
         )
-    if not ids.is_unique:
+    if ids.nunique() < len(ids):
         repeated = ids[ids.duplicated()].iloc[0]
         rows = ids.index[ids == repeated]
         raise ValueError(
@@ -171,11 +262,3 @@ def read_ids(table: Table, name: str) -> pd.Series:
             f"(counted from 0). {advice} Rows that belong together are named with --group."
         )
     return ids
-
-
-def _read_groups(table: Table, name: str) -> pd.Series:
-    """Return the groups as text. A row with none is a group of its own."""
-    groups = table.text(name).str.strip()
-    blank = groups.index[groups.isna()]
-    groups[blank] = [f" row {row}" for row in blank]  # no name from the file starts with a space
-    return groups

@@ -18,6 +18,7 @@ from truelabel.workflow.media import encoding_shown
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.review import Review
 from truelabel.workflow.run import Run, write_run
+from truelabel.workflow.streaming import check_outside, in_parts
 
 
 def fit(
@@ -38,6 +39,8 @@ def fit(
     day_first: bool | None = None,
     spellings: Spellings | None = None,
     many_classes: bool = False,
+    no_data: bool = False,
+    scheduler: Any = None,
     progress: Progress = silent,
 ) -> Run:
     """Fit a model to a file with noisy labels, audit the labels, and write both to a folder.
@@ -45,9 +48,10 @@ def fit(
     Parameters
     ----------
     data : str or Path
-        A CSV, TSV, Parquet, JSON Lines or Excel file, or a folder of images with a subfolder for each class.
+        A CSV, TSV, Parquet, JSON Lines or Excel file, a folder of CSV or Parquet files, or a folder of images
+        with a subfolder for each class.
     label : str, optional
-        The column that holds the classes. Only a folder does without.
+        The column that holds the classes. Only a folder of images does without.
     out : str or Path
         The folder for the results. An earlier run there is replaced whole, or not at all.
     seed : int, default=0
@@ -77,6 +81,10 @@ def fit(
         Whether common labels that differ only in letter case are one class.
     many_classes : bool, default=False
         Accept labels that look like amounts or names.
+    no_data : bool, default=False
+        Write a report of aggregates alone, which shows nothing of any row.
+    scheduler : str or dask.distributed.Client, optional
+        The Dask cluster that reads, encodes and scores the rows.
     progress : callable, optional
         Called with a few words as each step begins, and as encoding goes on.
 
@@ -87,26 +95,29 @@ def fit(
     """
     out = Path(out)
     check_folder(out, [*RESULTS, MODEL], [data])
-    progress(f"Reading {Path(data).name}")
-    dataset = load_dataset(
-        data,
-        label,
-        id=id,
-        group=group,
-        ignore=ignore,
-        text=text,
-        image=image,
-        sheet=sheet,
-        day_first=day_first,
-        spellings=spellings,
-        many_classes=many_classes,
-    )
-    review = open_review(out, dataset, checked)
-    trusted = _trusted([trust] if isinstance(trust, str) else trust, review.classes)
-    model = fit_model(review, seed, progress, encoder=encoder, trusted=trusted)
-    progress("Writing the results")
-    facts = {"command": "fit", "seed": seed, "trusted": trusted, **_media_facts(model)}
-    return write_run(review, model.audit_, model, facts=facts)
+    check_outside(out, Path(data))
+    with in_parts(progress, scheduler) as passes:
+        passes(f"Reading {Path(data).name}")
+        dataset = load_dataset(
+            data,
+            label,
+            id=id,
+            group=group,
+            ignore=ignore,
+            text=text,
+            image=image,
+            sheet=sheet,
+            day_first=day_first,
+            spellings=spellings,
+            many_classes=many_classes,
+            passes=passes,
+        )
+        review = open_review(out, dataset, checked)
+        trusted = _trusted([trust] if isinstance(trust, str) else trust, review.classes)
+        model = fit_model(review, seed, passes, encoder=encoder, trusted=trusted)
+        passes("Writing the results")
+        facts = {"command": "fit", "seed": seed, "trusted": trusted, **_media_facts(model)}
+        return write_run(review, model.audit_, model, facts=facts, no_data=no_data)
 
 
 def fit_model(review: Review, seed: int, progress: Progress, **options: Any) -> RobustClassifier:

@@ -10,8 +10,9 @@ import pandas as pd
 from truelabel.audit.result import Audit
 from truelabel.audit.review.answers import Answers
 from truelabel.audit.review.lines import read_lines
-from truelabel.audit.review.lists import hand_out
+from truelabel.audit.review.lists import SAMPLE_SIZE, hand_out
 from truelabel.audit.review.measure import MOSTLY_ANSWERED, find_draws
+from truelabel.files.stored import StoredFrame
 from truelabel.workflow.dataset import Dataset
 from truelabel.workflow.folder import is_unchanged
 from truelabel.workflow.review import Review, load_review
@@ -37,12 +38,17 @@ def _complete_sample(review: Review) -> None:
     sample = sample.assign(label=sample["row"].map(latest))
     begun = review.lines.loc[review.lines["draw"] == sample["draw"].iloc[0], "row"]
     missing = sample[sample["label"].notna() & ~sample["row"].isin(begun)]
+    drawn = review.lines.loc[review.lines["draw"] != "", "row"]
+    if missing["row"].isin(drawn).sum() > len(missing) / 2:
+        return  # a like run drew the same rows, and they must not count twice
     if len(missing) and len(missing) + len(begun) >= MOSTLY_ANSWERED * len({*sample["row"], *begun}):
         review.add(missing, missing["row"].to_numpy().astype(np.intp))
 
 
 def make_lists(review: Review, audit: Audit, seed: int) -> dict[str, pd.DataFrame]:
     """Return the sample and the queue, with the values of their rows."""
+    if isinstance(audit.data, StoredFrame):
+        audit.data.expect(np.append(audit._queue()[:MAX_QUEUE], audit.ranking[:SAMPLE_SIZE]))
     sample = _unfinished_sample(review, audit)
     if sample is None:
         sample = audit.sample_to_check(random_state=seed % 2**32)

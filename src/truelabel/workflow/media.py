@@ -12,11 +12,22 @@ import pyarrow.compute as pc
 from truelabel.features.encoders.embedding import watched
 from truelabel.features.media import SAMPLE, holds_images, is_file, sample_of
 from truelabel.files.images import list_images
+from truelabel.files.pieces import files_in
 from truelabel.files.table import Table
 from truelabel.workflow.progress import Progress
 
 IMAGE = "image"  # the one column of a folder
 SECONDS_BETWEEN_NEWS = 1.0
+
+
+def is_image_folder(path: Path) -> bool:
+    """Tell a folder of images from a file, and from a folder that holds the parts of a table."""
+    if not path.is_dir() or not files_in(path):
+        return path.is_dir()
+    try:
+        return len(list_images(path).names) > len(files_in(path))  # the table is only a list of them
+    except ValueError:
+        return False
 
 
 def read_folder(path: Path) -> tuple[pd.Series, pd.Series, pd.Series]:
@@ -73,23 +84,41 @@ def find_image_columns(table: Table, names: list[str]) -> list[str]:
 
 
 def read_image_column(table: Table, name: str) -> tuple[pd.Series, pd.Series | None]:
-    """Return a column's images, and its paths as written if each names one row.
+    """Return a column's images, and its paths as written if each names one row."""
+    return read_images(table, name, image_home(table, name)), paths_as_ids(table, name)
 
-    Paths start at the file's folder or, if they lead nowhere from there, at the working folder.
-    """
-    if name in byte_columns(table.cells.schema):
-        return pd.Series(read_bytes(table, name), name=name, dtype=object), None
-    written = table.text(name).str.strip()
-    paths = [Path(text.replace("\\", "/")) if isinstance(text, str) else None for text in written]
-    named = [path for path in paths if path is not None]
+
+def image_home(table: Table, name: str) -> Path:
+    """Return where a column's paths start: at the file's folder or, if they lead nowhere from there, the working one."""
+    named = [] if name in byte_columns(table.cells.schema) else [path for path in _paths(table, name) if path]
     homes = (home for home in (table.path.parent, Path()) if any(is_file(home / path) for path in named))
     if (home := next(homes, None)) is None and named:
         raise FileNotFoundError(
             f"Column {name!r} of {table.path.name} must hold the paths of images, but there is no file "
             f"{str(table.path.parent / named[0])[:200]!r}, nor any other of them. Paths start at that file's folder."
         )
-    images = pd.Series([path and (home or Path()) / path for path in paths], name=name, dtype=object)
-    return images, written if written.is_unique and written.notna().all() else None
+    return home or Path()
+
+
+def read_images(table: Table, name: str, home: Path) -> pd.Series:
+    """Return a column's images: their bytes, or their paths from `home` on."""
+    if name in byte_columns(table.cells.schema):
+        return pd.Series(read_bytes(table, name), name=name, dtype=object)
+    return pd.Series([path and home / path for path in _paths(table, name)], name=name, dtype=object)
+
+
+def paths_as_ids(table: Table, name: str) -> pd.Series | None:
+    """Return a column's paths as written, if each names one row."""
+    if name in byte_columns(table.cells.schema):
+        return None
+    written = table.text(name).str.strip()
+    return written if written.nunique() == len(written) else None
+
+
+def _paths(table: Table, name: str) -> list[Path | None]:
+    return [
+        Path(text.strip().replace("\\", "/")) if isinstance(text, str) else None for text in table.text(name)
+    ]
 
 
 def encoding_shown(progress: Progress, then: str) -> AbstractContextManager[None]:

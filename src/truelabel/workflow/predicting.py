@@ -1,35 +1,40 @@
 """The `predict` command."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.unreadable import UnreadableImagesError, skipped_notice
-from truelabel.files.columns import Columns, Conventions, read_columns
-from truelabel.files.reading import read_table
+from truelabel.files.columns import Conventions, Unread, tell_unread
+from truelabel.files.reading import open_table
 from truelabel.files.swap import settle
 from truelabel.files.table import Table, counted, listed
 from truelabel.files.writing import WRITABLE, write_table
+from truelabel.parted import Parted
+from truelabel.threads import all_cores, parts
 from truelabel.workflow.archive import load_model
-from truelabel.workflow.dataset import read_ids
 from truelabel.workflow.folder import MODEL, check_output_file, read_summary
-from truelabel.workflow.media import encoding_shown, find_image_columns, read_folder, read_image_column
+from truelabel.workflow.media import encoding_shown
+from truelabel.workflow.new_rows import NewRows, read_new_rows
 from truelabel.workflow.progress import Progress, silent
+from truelabel.workflow.streaming import PartReader, add_unread, check_outside, in_parts
 
 PROBABILITY = "p_"
+HELD_CELLS = 16_000_000  # rows x classes that are predicted before they are written
 
 
 @dataclass
 class Predictions:
-    """The file that `predict` wrote, its rows, and what the user should know about how the data was read."""
+    """The file that `predict` wrote, the rows of each class in it, and what to know about how the data was read."""
 
     path: Path
-    rows: pd.DataFrame
+    counts: pd.Series
     notices: list[str]
 
 
@@ -44,6 +49,7 @@ def predict(
     image: str | None = None,
     encoder: Sequence[str | Path] = (),
     network: str | None = None,
+    scheduler: Any = None,
     progress: Progress = silent,
 ) -> Predictions:
     """Predict the true class of each row of a file, with the probability of each class.
@@ -53,8 +59,8 @@ def predict(
     run : str or Path
         A folder that `fit` or `train` wrote, or the model file in it.
     data : str or Path
-        A file with the columns that the model uses, in any order and among any others. For a model of
-        images alone, also a folder of them.
+        A table, as in `fit`, with the columns that the model uses, in any order and among any others. For a
+        model of images alone, also one image or a folder of them.
     out : str or Path
         A .csv, .tsv, .parquet or .jsonl file. Only earlier predictions are written over.
     id : str, optional
@@ -65,13 +71,12 @@ def predict(
         Where the model's encoder is, if no longer where it was at `fit`. It must be the very same.
     network : str, optional
         The "module:callable" of a network of your own. The model file names it, but never runs it.
-    sheet, day_first, progress
+    sheet, day_first, scheduler, progress
         As in `fit`. Dates that read both ways are otherwise read as they were at `fit`.
     """
     run, out = Path(run), Path(out)
     model_path = _find_model(run)
     _check_output(out, [data, model_path])
-    progress(f"Reading {Path(data).name}")
     model = load_model(model_path)
     if network is not None:
         if not hasattr(model, "use_network"):
@@ -81,74 +86,80 @@ def predict(
         model.use_network(network)
     if encoder:
         _move_encoders(model, [encoder] if isinstance(encoder, str | Path) else encoder)
-    if model.columns_ is None:
-        X, rows, notices = _read_images(Path(data), model, id, image)
-    elif Path(data).is_dir():
-        X, rows, notices = _read_folder(Path(data), model.columns_.kinds)
-    else:
-        fitted = read_summary(model_path.parent).get("conventions", {})
-        day_first = fitted.get("day_first") if day_first is None else day_first
-        X, rows, notices = _read_rows(
-            data, model, id, image, sheet, Conventions(fitted.get("decimal"), day_first)
+    fitted = read_summary(model_path.parent).get("conventions", {})
+    conventions = Conventions(
+        fitted.get("decimal"), fitted.get("day_first") if day_first is None else day_first
+    )
+
+    with in_parts(progress, scheduler) as passes:
+        passes(f"Reading {Path(data).name}")
+        new = read_new_rows(Path(data), model, conventions, passes, id=id, image=image, sheet=sheet)
+        passes(predicting := f"Predicting {counted(new.n_rows, 'row')}")
+        result = Predictions(out, pd.Series(0, model.classes_), new.notices)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with encoding_shown(progress, predicting):
+            write_table(_lines(model, new, result), out)
+    return result
+
+
+class _Predicted(NamedTuple):
+    """The probabilities of a part of the rows, without those whose image is `unreadable`."""
+
+    probabilities: np.ndarray
+    unreadable: dict[int, str]
+    unread: dict[str, Unread]
+
+
+def _lines(model: Any, new: NewRows, result: Predictions) -> Iterator[pd.DataFrame]:
+    """Yield the predictions a part at a time, and complete the `result` on the way."""
+    unreadable: dict[int, str] = {}
+    unread = dict(new.unread)
+    for part, found in _predict_parts(model, new):
+        failed = {part.start + row: name for row, name in found.unreadable.items()}
+        unreadable |= failed
+        add_unread(unread, found.unread)
+        rows = np.delete(np.arange(part.start, part.stop), list(found.unreadable))
+        likeliest, kept = found.probabilities.argmax(axis=1), ~np.isin(rows, new.skipped)
+        result.counts += np.bincount(likeliest[kept], minlength=len(model.classes_))
+        named = {"row": rows} | ({} if new.ids is None else {"id": new.ids.array[rows]})
+        named["predicted"] = pd.Series(model.classes_).array[likeliest]
+        each_class = pd.DataFrame(
+            found.probabilities, columns=[f"{PROBABILITY}{name}" for name in model.classes_]
         )
-
-    progress(predicting := f"Predicting {counted(len(rows), 'row')}")
-    with encoding_shown(progress, predicting):
-        try:
-            probabilities = model.predict_proba(X)[rows["row"]]
-        except UnreadableImagesError as error:
-            if len(error.names) == len(rows):
-                raise
-            rows = rows.drop(list(error.names)).reset_index(drop=True)
-            probabilities = model.predict_proba(X.iloc[rows["row"]])  # The others are in the cache by now.
-            notices.append(skipped_notice(error.names))
-    rows["predicted"] = model.classes_[probabilities.argmax(1)]
-    names = [f"{PROBABILITY}{name}" for name in model.classes_]
-    rows = pd.concat([rows, pd.DataFrame(probabilities, columns=names)], axis="columns")
-    progress("Writing the predictions")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_table(rows, out)
-    return Predictions(out, rows, notices)
+        if kept.any():
+            yield pd.concat([pd.DataFrame(named), each_class], axis="columns")[kept]
+    if len(unreadable) == new.n_rows:
+        raise UnreadableImagesError(unreadable)
+    result.notices += tell_unread(unread, new.name) + [skipped_notice(unreadable)] * bool(unreadable)
 
 
-def _read_rows(
-    data: str | Path,
-    model: Any,
-    id: str | None,
-    image: str | None,
-    sheet: str | None,
-    conventions: Conventions,
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """Return what the model reads, the `row` and any `id` of each row to predict, and notices."""
-    kinds = model.columns_.kinds
-    images = [name for name in kinds if kinds[name] == "image"]
-    plain = {name: kind for name, kind in kinds.items() if kind != "image"}
-    if image is not None and len(images) != 1:
-        raise ValueError(f"--image is for a model with one column of images, and this one has {len(images)}.")
-    table = read_table(data, list(plain), sheet=sheet)
-    ids = {} if id is None else {"id": read_ids(table, table.find(id))}
-    columns = read_as(table, plain, conventions)
-    for name, found in zip(images, table.match(images), strict=True):
-        if image is None and found is None and len(images) == 1:
-            choices = find_image_columns(table, table.names)
-            if len(choices) != 1:
-                raise ValueError(
-                    f"Name the column of images with --image. {table.path.name} has {listed(table.names)}."
-                )
-            found = choices[0]
-        columns.frame[name], paths = read_image_column(table, table.find(image or found or name))
-        ids = ids or ({} if paths is None else {"id": paths})
-    return columns.frame, pd.DataFrame({"row": np.arange(len(table)), **ids}), table.notices + columns.notices
+def _predict_parts(model: Any, new: NewRows) -> Iterator[tuple[slice, _Predicted]]:
+    n_classes = len(model.classes_)
+    if new.reader is not None:
+        with all_cores():
+            yield from (
+                Parted(new.X)
+                .then(partial(_read_and_predict, model, new.reader, new.names))
+                .results(n_classes)
+            )
+        return
+    pieces = parts(new.n_rows, n_classes, HELD_CELLS)
+    for part in pieces:
+        yield part, _predict(model, new.X if len(pieces) == 1 else new.X[part])
 
 
-def _read_folder(data: Path, kinds: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """Do as `_read_rows` for the images below a folder."""
-    if list(kinds.values()) != ["image"]:
-        raise ValueError(
-            f"{data} is a folder, but this model needs a file with the columns {listed(list(kinds))}."
-        )
-    images, ids, _ = read_folder(data)
-    return images.to_frame(*kinds), pd.DataFrame({"row": np.arange(len(ids)), "id": ids}), []
+def _read_and_predict(model: Any, reader: PartReader, names: dict[str, str], table: Table) -> _Predicted:
+    columns = reader.columns(table)
+    return _predict(model, columns.frame.rename(columns=names))._replace(unread=columns.unread)
+
+
+def _predict(model: Any, X: Any) -> _Predicted:
+    try:
+        return _Predicted(model.predict_proba(X), {}, {})
+    except UnreadableImagesError as error:
+        others = X.iloc[np.delete(np.arange(len(X)), list(error.names))]  # they are in the cache by now
+        found = model.predict_proba(others) if len(others) else np.empty((0, len(model.classes_)))
+        return _Predicted(found, error.names, {})
 
 
 def _move_encoders(model: Any, names: Sequence[str | Path]) -> None:
@@ -164,20 +175,6 @@ def _move_encoders(model: Any, names: Sequence[str | Path]) -> None:
     model.columns_ = replace(model.columns_, encoders=[own[e.fingerprint] for e in model.columns_.encoders])
 
 
-def _read_images(
-    data: Path, model: Any, id: str | None, image: str | None
-) -> tuple[Any, pd.DataFrame, list[str]]:
-    """Do as `_read_rows` for a network that takes images. Those that cannot be read get no prediction."""
-    from truelabel.workflow.image_data import load_images
-
-    channels, height, width = model.networks_.input_shape
-    found = load_images(data, labelled=False, image=image, id=id, size=(height, width))
-    ids = {} if found.ids is None else {"id": found.ids}
-    rows = pd.DataFrame({"row": np.arange(len(found.pixels)), **ids}).drop(found.unreadable)
-    pixels = found.pixels if channels == 3 else found.pixels[:].mean(axis=3).round().astype(np.uint8)
-    return pixels, rows.reset_index(drop=True), found.notices()
-
-
 def _find_model(run: Path) -> Path:
     if run.is_file():
         return run
@@ -189,28 +186,16 @@ def _find_model(run: Path) -> Path:
     return run / MODEL
 
 
-def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> Columns:
-    """Read each column that a model uses as the kind, and under the name, that it had at fit."""
-    found = dict(zip(kinds, table.match(list(kinds)), strict=True))
-    if missing := [name for name in kinds if found[name] is None]:
-        raise ValueError(
-            f"{table.path.name} lacks {counted(len(missing), 'column')} that the model needs: "
-            f"{listed(missing)}. Its columns are {listed(table.names)}."
-        )
-    columns = read_columns(table, {str(found[name]): kind for name, kind in kinds.items()}, conventions)
-    columns.frame.columns = list(kinds)
-    return columns
-
-
 def _check_output(out: Path, inputs: list[str | Path]) -> None:
     check_output_file(out, inputs, "predictions", _holds_predictions)
+    check_outside(out.parent, Path(inputs[0]))
     if out.suffix.lower() not in WRITABLE:
         raise ValueError(f"--out must end in one of {', '.join(WRITABLE)}, and {out.name} does not.")
 
 
 def _holds_predictions(path: Path) -> bool:
     try:
-        names = read_table(path, ["row", "predicted"]).names
+        names = open_table(path, ["row", "predicted"]).names
     except ValueError:
         return False
     others = [name for name in names if not name.startswith(PROBABILITY)]

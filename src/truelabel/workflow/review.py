@@ -15,9 +15,12 @@ from truelabel.audit.review.identity import Identity
 from truelabel.audit.review.lines import COLUMNS, as_lines, read_lines
 from truelabel.audit.review.locate import GONE, check_ids_last, edited, locate
 from truelabel.files.header import name_key
+from truelabel.files.stored import StoredFrame
 from truelabel.files.table import counted
 from truelabel.workflow.dataset import Dataset, load_dataset
 from truelabel.workflow.folder import CHECKED, FINGERPRINTS, digest, is_unchanged, read_summary
+from truelabel.workflow.progress import silent
+from truelabel.workflow.streaming import Passes
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Review:
     notices: list[str] = field(default_factory=list)
 
     @cached_property
-    def features(self) -> pd.DataFrame:
+    def features(self) -> Any:
         """The features, indexed by any ids."""
         ids = self.dataset.ids
         return self.dataset.features if ids is None else self.dataset.features.set_axis(pd.Index(ids))
@@ -65,17 +68,21 @@ class Review:
         ):
             return self.identity
         try:
-            return self._identify(load_dataset(self.dataset.path, many_classes=True, **reading).features)
+            passes = Passes(silent) if isinstance(self.features, StoredFrame) else None
+            return self._identify(
+                load_dataset(self.dataset.path, many_classes=True, passes=passes, **reading).features
+            )
         except ValueError:  # those columns are gone, or no longer readable
             return self.identity
 
-    def _identify(self, features: pd.DataFrame) -> Identity:
+    def _identify(self, features: Any) -> Identity:
         return Identity.of(len(features), features if features.shape[1] else None, self.features.index)
 
     @cached_property
     def given(self) -> np.ndarray:
         """Each row's position in `classes`, or -1."""
-        return pd.Index(self.classes).get_indexer(self.dataset.labels)
+        codes, labels = pd.factorize(self.dataset.labels)
+        return np.append(pd.Index(self.classes).get_indexer(labels), -1).astype(np.int32)[codes]
 
     @property
     def checked(self) -> pd.DataFrame | None:
@@ -86,7 +93,7 @@ class Review:
     def earlier_hashes(self) -> np.ndarray:
         """The number behind the fingerprint of each row of the earlier run. It is empty if that is not known."""
         known = is_unchanged(self.folder, FINGERPRINTS)
-        return np.load(self.folder / FINGERPRINTS) if known else np.empty(0, np.uint64)
+        return np.load(self.folder / FINGERPRINTS, allow_pickle=False) if known else np.empty(0, np.uint64)
 
     def rows_kept_their_numbers(self) -> bool:
         """Tell whether the rows of the earlier run are where they were, as far as their values show."""
@@ -110,7 +117,7 @@ class Review:
         """Return the columns that name some rows today."""
         names = {"row": rows.astype(str), "given": np.append(self.classes, "")[self.given[rows]]}
         if self.identity.ids is not None and self.identity.ids_last:
-            names["id"] = self.identity.id_texts[rows].to_numpy()
+            names["id"] = self.identity.id_texts.iloc[rows].to_numpy(dtype=object)
         if self.identity.values is not None:
             names["fingerprint"] = self.identity.fingerprints(rows)
         return names

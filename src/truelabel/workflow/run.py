@@ -3,7 +3,7 @@
 import json
 import platform
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ import pandas as pd
 from truelabel.audit.report import Handout, render
 from truelabel.files.swap import replacing_files
 from truelabel.files.writing import write_table
+from truelabel.threads import all_cores, parts
 from truelabel.workflow.archive import save_model
 from truelabel.workflow.folder import (
     CHECKED,
@@ -28,6 +29,7 @@ from truelabel.workflow.folder import (
     read_summary,
 )
 from truelabel.workflow.lists import for_spreadsheet, free_name, make_lists, unused_answers
+from truelabel.workflow.media import is_image_folder
 from truelabel.workflow.review import Review
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 
 # Those of these that a run used are recorded with their versions.
 LIBRARIES = ("truelabel", "numpy", "scipy", "pandas", "sklearn", "lightgbm", "torch", "transformers")
+LINES_A_PART = 250_000
 
 
 @dataclass
@@ -66,6 +69,7 @@ def write_run(
     *,
     facts: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame] | None = None,
+    no_data: bool = False,
 ) -> Run:
     """Write all the files of a run, or leave the folder as it was.
 
@@ -84,6 +88,8 @@ def write_run(
         Added to the summary: at least ``command`` and ``seed``.
     tables : mapping of file name to DataFrame, optional
         Further files of the run.
+    no_data : bool, default=False
+        Whether the report shows aggregates alone.
     """
     folder, dataset = review.folder, review.dataset
     skipped = list(getattr(model, "skipped_", []))  # rows whose image cannot be read
@@ -91,8 +97,8 @@ def write_run(
     names = {stem: free_name(review, stem) for stem in lists}
     summary = _summary(review, audit, skipped)
     summary.update(facts, lists=names, to_check=len(lists["sample"]))
-    tables = {
-        LABELS: _labels(audit, dataset.ids).drop(skipped),
+    files = {
+        LABELS: _labels(audit, dataset.ids, skipped),
         NOISE_MATRIX: _noise_matrix(audit),
         **{names[stem]: for_spreadsheet(rows) for stem, rows in lists.items()},
         **({CHECKED: review.lines} if len(review.lines) else {}),
@@ -101,16 +107,18 @@ def write_run(
     page = render(
         audit,
         dataset.features,
-        title=summary["data"] + ("" if dataset.path.is_dir() else f", column “{dataset.labels.name}”"),
+        title=summary["data"]
+        + ("" if is_image_folder(dataset.path) else f", column “{dataset.labels.name}”"),
         ids=dataset.ids,
         notices=summary["notices"],
         handout=Handout(
             lists["sample"], summary["label"], how_to_use_answers(summary, Path(folder.name)), names
         ),
+        no_data=no_data,
     )
 
-    with replacing_files(folder) as draft:
-        for name, table in tables.items():
+    with replacing_files(folder) as draft, all_cores():
+        for name, table in files.items():
             write_table(table, draft / name)
         np.save(
             draft / FINGERPRINTS,
@@ -139,7 +147,7 @@ def how_to_use_answers(summary: Mapping[str, Any], folder: Path) -> str:
 
 
 def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, Any]:
-    dataset, checked = review.dataset, audit.rows["verdict"][audit.checked.to_numpy()]
+    dataset, checked = review.dataset, audit._lines(np.flatnonzero(audit._checked))["verdict"]
     versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
     verdicts = audit.verdicts | {"unlabelled": audit.verdicts["unlabelled"] - len(skipped)}
     return {
@@ -147,7 +155,7 @@ def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, An
         "label": dataset.labels.name,
         "id": None if dataset.ids is None else dataset.ids.name,
         "group": None if dataset.groups is None else dataset.groups.name,
-        "rows": len(audit.rows) - len(skipped),
+        "rows": len(dataset.labels) - len(skipped),
         "skipped": [int(row) if dataset.ids is None else dataset.ids[row] for row in skipped],
         "classes": [str(name) for name in audit.classes],
         "informative": bool(audit.informative),
@@ -170,14 +178,17 @@ def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, An
     }
 
 
-def _labels(audit: "Audit", ids: pd.Series | None) -> pd.DataFrame:
-    rows = audit.rows[["given", "suggested", "p_wrong", "verdict"]].reset_index(drop=True)
-    if ids is not None:
-        rows.insert(0, "id", ids)
-    rows.insert(0, "row", np.arange(len(rows)))
-    if audit.checked.any():
-        rows["checked"] = audit.checked.to_numpy()
-    return rows.iloc[audit.ranking]
+def _labels(audit: "Audit", ids: pd.Series | None, skipped: list[int]) -> Iterator[pd.DataFrame]:
+    """Yield the lines of ``labels.csv``, a part at a time."""
+    ranking = audit.ranking[~np.isin(audit.ranking, skipped)] if skipped else audit.ranking
+    any_checked = audit._checked.any()
+    for part in parts(len(ranking), 1, LINES_A_PART):
+        rows = ranking[part]
+        lines = audit._lines(rows, indexed=False)
+        if ids is not None:
+            lines.insert(0, "id", ids.array.take(rows))
+        lines.insert(0, "row", rows)
+        yield lines.assign(checked=audit._checked[rows]) if any_checked else lines
 
 
 def _noise_matrix(audit: "Audit") -> pd.DataFrame:

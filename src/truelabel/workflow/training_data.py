@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truelabel.features.columns import Columns
 from truelabel.features.labels import encode_labels
 from truelabel.files.columns import Conventions
 from truelabel.files.images import LazyImages, list_images
 from truelabel.files.reading import read_table
-from truelabel.nn.estimator.inputs import Inputs
-from truelabel.nn.planting import plant_noise, planted_matrix
+from truelabel.nn.estimator.data import Data
+from truelabel.nn.estimator.inputs import choose_columns
 from truelabel.noise import check_noise_matrix
+from truelabel.noise.planting import plant_noise, planted_matrix
 from truelabel.workflow.dataset import Dataset, load_dataset
 from truelabel.workflow.folder import digest
 from truelabel.workflow.image_data import holds_images, load_images
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
 from truelabel.workflow.media import check_class_folders
-from truelabel.workflow.predicting import read_as
+from truelabel.workflow.new_rows import read_as
 
 
 @dataclass
@@ -49,7 +49,7 @@ class TrainingData:
             if isinstance(self.X, LazyImages):
                 raise ValueError(f"The noise {noise} needs all the images in memory. Use a smaller --size.")
             table = isinstance(self.X, pd.DataFrame)
-            X = (Inputs.prepare(self.X, labels, None, None, 0).matrix if table else self.X)[rows]
+            X = (Data.prepare(self.X, labels).matrix if table else self.X)[rows]
         labels.iloc[rows] = classes[plant_noise(noise, X, codes[rows], len(classes), seed)]
         return labels
 
@@ -108,10 +108,8 @@ def _images(
 
 
 def _test_table(path: Path, dataset: Dataset, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.Series]:
-    kinds, label = (
-        Columns.choose(dataset.features, encode_labels(dataset.labels)[1])[0].kinds,
-        dataset.labels.name,
-    )
+    label = dataset.labels.name
+    kinds = choose_columns(dataset.features, encode_labels(dataset.labels)[1])[0].kinds
     table = read_table(path, [label, *kinds], sheet=reading.get("sheet"))
     labels = tidy_labels(table.text(table.find(label)), reading.get("spellings"))[0]
     return read_as(table, kinds, dataset.conventions).frame, labels

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 from pandas.util import hash_array
 from scipy import sparse
@@ -14,6 +16,8 @@ from scipy import sparse
 from truelabel.features.encoders.embedding import image_keys
 from truelabel.features.screen import holds_old_labels
 from truelabel.features.values import as_category, as_number
+from truelabel.files.stored import StoredFrame
+from truelabel.parted import take_rows
 from truelabel.threads import parts
 
 _DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:|$)"
@@ -27,7 +31,7 @@ class Identity:
     Attributes
     ----------
     n_rows : int
-    values : DataFrame, array, sparse matrix or None
+    values : DataFrame, StoredFrame, array, sparse matrix or None
     ids : Index or None
     ids_last : bool
         Whether the ids are meant to outlast the table, so that they are handed out with each row.
@@ -46,31 +50,34 @@ class Identity:
                 return cls(n_rows, values, pd.Index(values["id"]), ids_last=False)
             if index is None or index.equals(pd.RangeIndex(n_rows)):
                 return cls(n_rows, values)
-        return cls(n_rows, values, index, ids_last=index.name is not None and index.is_unique)
+        return cls(
+            n_rows, values, index, ids_last=index.name is not None and index.nunique(dropna=False) == n_rows
+        )
 
     def fingerprints(self, rows: np.ndarray) -> np.ndarray:
         """Return the fingerprint of some rows as text, which no spreadsheet takes for a number."""
         if self.values is None:
             return np.full(len(rows), None)
-        keys = (
-            self.hashes[rows]
-            if "hashes" in vars(self)
-            else row_hashes(getattr(self.values, "iloc", self.values)[rows])
-        )
-        return as_fingerprints(keys)
+        known = "hashes" in vars(self) or isinstance(self.values, StoredFrame)
+        return as_fingerprints(self.hashes[rows] if known else row_hashes(take_rows(self.values, rows)))
 
     @cached_property
     def hashes(self) -> np.ndarray:
         """The number behind every row's fingerprint."""
-        return row_hashes(self.values)
+        return self.values.hashes if isinstance(self.values, StoredFrame) else row_hashes(self.values)
 
     @cached_property
-    def id_texts(self) -> pd.Index:
-        """The ids, spelled as `spell` does."""
-        texts = pd.Index(spell(pd.Series(self.ids)))
-        if not texts.is_unique:
+    def id_texts(self) -> pd.Series:
+        """The ids, spelled as `spell` does, without a Python object for each where they are text or whole numbers."""
+        ids = pd.Series(self.ids)
+        if isinstance(ids.dtype, pd.StringDtype) or types.is_integer_dtype(ids):
+            spelled = pc.utf8_trim_whitespace(pa.array(ids).cast(pa.large_string())).fill_null("")
+            texts = spelled.to_pandas(types_mapper=pd.ArrowDtype)
+        else:
+            texts = pd.Series(spell(ids))
+        if texts.nunique() < len(texts):
             raise ValueError(
-                f"The id {texts[texts.duplicated()][0]!r} names more than one row of the data, so checked rows "
+                f"The id {texts[texts.duplicated()].iloc[0]!r} names more than one row of the data, so checked rows "
                 "cannot be found by it. Make the ids unique, or name the checked rows by `row`."
             )
         return texts
@@ -113,7 +120,7 @@ def _salts(names: Any) -> np.ndarray:
 
 
 def _sum_numbers(numbers: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    blocks = [_mix(_number_bits(numbers[part]), salts).sum(axis=1) for part in parts(*numbers.shape)]
+    blocks = [_mix(_number_bits(numbers[part]), salts).sum(axis=1) for part in parts(*numbers.shape, 1 << 16)]
     return np.concatenate([np.empty(0, np.uint64), *blocks])
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from truelabel.audit.review.draw import Frozen
 from truelabel.audit.review.identity import Identity
 from truelabel.audit.review.lines import COLUMNS
+from truelabel.files.stored import StoredFrame
 
 SAMPLE_SIZE = 100
 
@@ -17,7 +18,7 @@ def hand_out(
     rows: np.ndarray,
     identity: Identity,
     shown: dict[str, np.ndarray],
-    data: pd.DataFrame | None,
+    data: pd.DataFrame | StoredFrame | None,
     frozen: Sequence[Frozen] | None = None,
 ) -> pd.DataFrame:
     """Return what names each row, the `shown` columns, an empty ``label``, its values, and what to keep."""
@@ -33,6 +34,8 @@ def hand_out(
         tail["frozen"] = [record.token(name) for record in frozen]
     if data is None:
         return pd.DataFrame(head | tail)
-    values, taken = data.iloc[rows].reset_index(drop=True), {*COLUMNS, *shown}
-    values.columns = [f"{name} (data)" if str(name).strip().casefold() in taken else name for name in data]
+    values, taken = data.take(rows).reset_index(drop=True), {*COLUMNS, *shown}
+    values.columns = [
+        f"{name} (data)" if str(name).strip().casefold() in taken else name for name in data.columns
+    ]
     return pd.concat([pd.DataFrame(head), values, pd.DataFrame(tail)], axis="columns")

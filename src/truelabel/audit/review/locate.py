@@ -79,12 +79,17 @@ def check_ids_last(changed: np.ndarray, rows: np.ndarray) -> None:
         )
 
 
-def _by_id(wanted: np.ndarray, ids: pd.Index) -> np.ndarray:
+def _by_id(wanted: np.ndarray, ids: pd.Series) -> np.ndarray:
     """Return the row of each id. A spreadsheet turns 007 into 7, which will do if no other id has that value."""
-    rows = ids.get_indexer(wanted)
+
+    def find(wanted: np.ndarray, ids: pd.Series) -> list[int]:
+        rows = np.flatnonzero(ids.isin(wanted.tolist()))
+        found = _only(ids.iloc[rows].tolist())
+        return [rows[found[text]] if found.get(text, GONE) >= 0 else GONE for text in wanted]
+
+    rows = np.array(find(wanted, ids))
     if changed := [line for line in np.flatnonzero(rows < 0) if wanted[line].isdecimal()]:
-        trimmed = _only(ids.str.lstrip("0").tolist())
-        rows[changed] = [trimmed.get(wanted[line], GONE) for line in changed]
+        rows[changed] = find(wanted[changed], ids.str.lstrip("0"))
     return rows
 
 
@@ -106,13 +111,14 @@ def _by_fingerprint(
     there[there] = identity.fingerprints(stated[there]) == prints[there]
     if there.all():
         return stated
-    keys, first, copies = np.unique(identity.hashes, return_index=True, return_counts=True)
     wanted = np.array([_key(text) for text in prints], dtype=np.uint64)
-    spot = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    copies = np.where(keys[spot] == wanted, copies[spot], 0)
+    rows = np.flatnonzero(pd.Series(identity.hashes, copy=False).isin(wanted))
+    keys, first, copies = np.unique(identity.hashes[rows], return_index=True, return_counts=True)
+    spot = pd.Index(keys).get_indexer(wanted)
+    row, copies = np.append(rows[first], GONE)[spot], np.append(copies, 0)[spot]
     # Only its number tells a row from its copies, and a number holds only while no row has moved.
     unmoved = (there | (copies == 0) | (stated < 0) | by_id).all()
-    by_values = np.select([copies == 0, copies == 1, there & unmoved], [GONE, first[spot], stated], AMBIGUOUS)
+    by_values = np.select([copies == 0, copies == 1, there & unmoved], [GONE, row, stated], AMBIGUOUS)
     # An id outlasts changes to its row's values, but not their turning up under another id.
     return np.where(by_id, np.where(~there & (copies > 0) & (stated >= 0), AMBIGUOUS, stated), by_values)
 

@@ -1,6 +1,7 @@
 """Embeddings of unit length for texts and images. Each is worked out once, and then comes from the cache."""
 
 import hashlib
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -20,6 +21,7 @@ RECIPE = 1  # Counts the changes to this package that change embeddings, so that
 # Told the medium, and how many of how many items are encoded, not counting those that the cache held.
 Watcher = Callable[[str, int, int], None]
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_encoding = threading.Lock()  # a network takes all cores by itself, so threads take turns
 
 
 @contextmanager
@@ -78,7 +80,8 @@ def _embed(encoder: Encoder, items: Sequence[Any], keys: Sequence[bytes | None])
     if encoder.medium == "image":  # A broken file is never in the cache, and no reason to load the network.
         missing = list(dropwhile(lambda key: decode_all([wanted[key]], (2, 2))[1], missing))
     if missing:
-        vectors |= _encode(encoder, hardware, {key: wanted[key] for key in missing}, cache)
+        with _encoding:
+            vectors |= _encode(encoder, hardware, {key: wanted[key] for key in missing}, cache)
     width = len(next(iter(vectors.values()))) if vectors else _load(encoder, hardware).width
     blank = np.zeros(width, STORED)
     return np.array([blank if key is None else vectors.get(key, blank) for key in keys]).astype(np.float32)

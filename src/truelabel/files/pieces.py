@@ -1,0 +1,214 @@
+"""A table in a CSV or Parquet file, or in a folder of them, read whole or a part at a time."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from truelabel.cluster import check_shared, is_on_cluster
+from truelabel.files.table import Table, join_tables, listed
+from truelabel.parted import Part, Parted, same
+
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+PARQUET = (".parquet", ".pq")
+IN_FOLDERS = (".csv", ".tsv", *PARQUET)
+
+MAX_WHOLE_BYTES = 200_000_000  # a larger table is not held in memory
+PART_BYTES = 16_000_000  # pieces are put together until they have this many
+PART_CELLS = 4_000_000  # rows x the values that are made of each
+NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return the files of a table that is split over a folder, by name, with any numbers in their order.
+
+    Subfolders count if they are named ``column=value``, as Spark and Dask write them. So do those programs, this
+    passes over names that start with a dot or an underscore.
+    """
+    found: list[Path] = []
+    for path in sorted(
+        folder.iterdir(), key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name)
+    ):
+        if path.name.startswith((".", "_")):
+            continue
+        if path.is_dir():
+            found += files_in(path) if "=" in path.name else []
+        elif path.suffix.lower() in IN_FOLDERS and path.stat().st_size:
+            found.append(path)
+    return found
+
+
+@dataclass(frozen=True)
+class _Member:
+    """One file, its own name for each column of the table, and the columns that the names of its folders give."""
+
+    file: Any
+    own_names: dict[str, str]
+    keys: dict[str, str]
+    stamp: tuple[int, int]
+
+    def stored(self, names: Sequence[str]) -> list[str]:
+        return [self.own_names[name] for name in names if name in self.own_names]
+
+    def check_unchanged(self) -> None:
+        if _stamp(self.file.path) != self.stamp:
+            raise ValueError(
+                f"{self.file.path} changed while it was being read. Run this again once it is complete."
+            )
+
+
+@dataclass(frozen=True)
+class TableFiles:
+    """The files of one table, opened. As a `truelabel.parted.Source`, it gives a `Table` for each part.
+
+    Attributes
+    ----------
+    names : list of str
+        The columns to read.
+    n_rows : int
+        Zero until it has been `counted`.
+    watch : callable, optional
+        Told the rows handed out so far, in each pass over the parts.
+    """
+
+    path: Path
+    members: list[_Member]
+    names: list[str]
+    n_rows: int = 0
+    watch: Callable[[int, int], None] | None = None
+
+    @classmethod
+    def open(cls, path: Path, wanted: Sequence[str]) -> "TableFiles":
+        """Read the header of each file. `wanted` is as in `truelabel.files.reading.read_table`."""
+        paths = files_in(path) if path.is_dir() else [path]
+        if len({file.suffix.lower() in PARQUET for file in paths}) != 1:
+            raise ValueError(f"{path} must hold the parts of one table: all CSV, or all Parquet.")
+        members, names = [], None
+        for file in paths:
+            stamp, opened = _stamp(file), _open(file, wanted)
+            folders = (folder.partition("=") for folder in file.relative_to(path).parts[:-1])
+            keys = {
+                unquote(key): unquote(value) for key, _, value in folders if unquote(key) not in opened.names
+            }
+            header = Table.empty(file, [*opened.names, *keys])
+            names = names or header.names
+            found = header.match(names)
+            if odd := [name for name, own in zip(names, found, strict=True) if not own] + [
+                name for name in header.names if name not in found
+            ]:
+                raise ValueError(
+                    f"The files in {path} are not parts of one table: of {paths[0].name} and {file.name}, only one "
+                    f"has {listed(odd, 3)}. Name one file, or move the others away."
+                )
+            own = dict(zip(names, map(str, found), strict=True))
+            keyed = {name: keys[own.pop(name)] for name in names if own[name] in keys}
+            members.append(_Member(opened, own, keyed, stamp))
+        return cls(path, members, names or [])
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    @property
+    def size(self) -> int:
+        """About the bytes that the table takes in memory."""
+        return sum(member.file.size for member in self.members)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it is to be worked through in parts."""
+        return self.size > MAX_WHOLE_BYTES
+
+    def only(self, names: Iterable[str]) -> "TableFiles":
+        """Return the same rows with fewer columns."""
+        return replace(self, names=list(dict.fromkeys(names)))
+
+    def read(self) -> Table:
+        """Return all rows."""
+        table = join_tables(list(self._pieces()), self.path)
+        if self.path.is_dir():
+            names = [str(member.file.path.relative_to(self.path)) for member in self.members]
+            table.layout = None
+            table.notices.append(f"Read as one table, in this order: {listed(names, 4)}.")
+        return table
+
+    def take(self, rows: np.ndarray) -> Table:
+        """Return the rows at some positions."""
+        return Parted(self).at(rows, partial(join_tables, path=self.path))
+
+    def parts(self, width: int) -> Iterator[Part]:
+        """Yield all rows, in parts. Workers read Parquet themselves, and CSV is read here."""
+        max_rows, start = max(PART_CELLS // width, 1), 0
+        by_workers = is_on_cluster() and all(hasattr(member.file, "ranges") for member in self.members)
+        for n_rows, load in self._ranges(max_rows) if by_workers else self._runs(max_rows):
+            yield Part(slice(start, start := start + n_rows), load)
+            if self.watch:
+                self.watch(start, self.n_rows)
+
+    def _pieces(self) -> Iterator[Table]:
+        for member in self.members:
+            member.check_unchanged()
+            for piece in member.file.pieces(member.stored(self.names)):
+                yield _complete(piece, self.names, member.keys)
+            member.check_unchanged()
+
+    def _runs(self, max_rows: int) -> Iterator[tuple[int, Callable[[], Table]]]:
+        for table in _gathered(self._pieces(), self.path):
+            for start in range(0, len(table), max_rows):
+                run = table.take(slice(start, start + max_rows))
+                yield len(run), partial(same, run)
+
+    def _ranges(self, max_rows: int) -> Iterator[tuple[int, Callable[[], Table]]]:
+        check_shared(self.path.absolute())
+        for member in self.members:
+            member.check_unchanged()
+            for n_rows, load in member.file.ranges(member.stored(self.names), max_rows):
+                yield n_rows, partial(_load_complete, load, self.names, member.keys)
+
+
+def _open(path: Path, wanted: Sequence[str]) -> Any:
+    # Each reader is imported when its format turns up, since imports are most of the time of a small run.
+    if path.suffix.lower() in PARQUET:
+        from truelabel.files.parquet import ParquetFile
+
+        return ParquetFile(path)
+    from truelabel.files.delimited import DelimitedFile
+
+    return DelimitedFile(path, wanted)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    facts = path.stat()
+    return facts.st_size, facts.st_mtime_ns
+
+
+def _complete(piece: Table, names: list[str], keys: dict[str, str]) -> Table:
+    """Give a piece of one file the table's own names, and the columns that the file does not store."""
+    stored = dict(zip(piece.names, [name for name in names if name not in keys], strict=True))
+    cells = piece.cells.rename_columns(list(stored.values())) if stored else piece.cells
+    for name in set(names) & set(keys):
+        cells = cells.append_column(name, pa.repeat("" if keys[name] == NO_KEY else keys[name], len(piece)))
+    return replace(
+        piece, cells=cells.select(names), stored_fractions={stored[n] for n in piece.stored_fractions}
+    )
+
+
+def _load_complete(load: Callable[[], Table], names: list[str], keys: dict[str, str]) -> Table:
+    return _complete(load(), names, keys)
+
+
+def _gathered(pieces: Iterable[Table], path: Path) -> Iterator[Table]:
+    waiting: list[Table] = []
+    size = 0
+    for piece in pieces:
+        waiting.append(piece)
+        if (size := size + piece.cells.nbytes) >= PART_BYTES:
+            yield join_tables(waiting, path)
+            waiting, size = [], 0
+    if waiting:
+        yield join_tables(waiting, path)

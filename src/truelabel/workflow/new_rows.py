@@ -1,0 +1,161 @@
+"""The rows to predict, read as the model's own were."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truelabel.files.columns import Columns, Conventions, Unread, read_columns, tell_unread
+from truelabel.files.images import SUFFIXES
+from truelabel.files.pieces import TableFiles
+from truelabel.files.reading import open_table, read_whole
+from truelabel.files.table import Table, counted, listed
+from truelabel.workflow.dataset import read_ids
+from truelabel.workflow.media import (
+    byte_columns,
+    find_image_columns,
+    image_home,
+    is_image_folder,
+    paths_as_ids,
+    read_folder,
+    read_images,
+)
+from truelabel.workflow.streaming import PartReader, Passes, read_narrow, read_sample
+
+
+@dataclass
+class NewRows:
+    """What a model is to predict.
+
+    Attributes
+    ----------
+    name : str
+        Of the file or folder.
+    X
+        What the model takes or, with a `reader`, the files of a large table.
+    skipped : list of int
+        Rows that are to get no prediction.
+    names : dict
+        The model's name for each column that the `reader` gives.
+    """
+
+    name: str
+    X: Any
+    ids: pd.Series | None
+    notices: list[str] = field(default_factory=list)
+    unread: dict[str, Unread] = field(default_factory=dict)
+    skipped: list[int] = field(default_factory=list)
+    reader: PartReader | None = None
+    names: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, the skipped ones included."""
+        return len(self.X)
+
+
+def read_new_rows(
+    data: Path,
+    model: Any,
+    conventions: Conventions,
+    passes: Passes,
+    *,
+    id: str | None,
+    image: str | None,
+    sheet: str | None,
+) -> NewRows:
+    """Read a table or some images. See `truelabel.workflow.predict` for the arguments."""
+    if model.columns_ is None:
+        return _read_pixels(data, model, id, image)
+    kinds = model.columns_.kinds
+    if is_image_folder(data) or (data.suffix.lower() in SUFFIXES and data.is_file()):
+        return _read_image_files(data, kinds)
+    plain = {name: kind for name, kind in kinds.items() if kind != "image"}
+    found = open_table(data, list(plain), sheet=sheet)
+    header = found if isinstance(found, Table) else Table.empty(data, found.names)
+    id, names = id and header.find(id), _own_names(header, plain)
+    files, narrow, shown = None, found, found
+    if isinstance(found, TableFiles):
+        narrow, files = read_narrow(found, [id] if id else [], passes)
+        needed = files if len(plain) < len(kinds) else files.only(names)
+        shown = read_sample(needed, np.ones(len(files), dtype=bool))[0]
+
+    ids = read_ids(narrow, id) if id else None
+    columns = read_columns(shown, {own: _plain_kind(plain[name]) for own, name in names.items()}, conventions)
+    images = _image_columns(shown, [name for name in kinds if name not in plain], image)
+    for own in images:
+        columns.frame[own] = read_images(shown, own, image_home(shown, own))
+        if ids is None and own not in byte_columns(shown.cells.schema):
+            ids = paths_as_ids(shown if files is None else read_whole(files.only([own])), own)
+    names, notices = names | images, narrow.notices + columns.notices
+    if files is None:
+        return NewRows(data.name, columns.frame.rename(columns=names), ids, notices, columns.unread)
+    seen = columns.conventions
+    settled = Conventions(
+        seen.decimal or conventions.decimal,
+        conventions.day_first if seen.day_first is None else seen.day_first,
+    )
+    reader = PartReader.like(shown, columns.frame, list(images), settled)
+    return NewRows(data.name, files.only(reader.names), ids, notices, reader=reader, names=names)
+
+
+def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> Columns:
+    """Read each column that a model uses as the kind, and under the name, that it had at fit."""
+    names = _own_names(table, kinds)
+    columns = read_columns(table, {own: _plain_kind(kinds[name]) for own, name in names.items()}, conventions)
+    columns.frame = columns.frame.rename(columns=names)
+    columns.notices += tell_unread(columns.unread, table.path.name)
+    return columns
+
+
+def _plain_kind(kind: str) -> str:
+    """Drop a convention, as in "day-first date": the file's own count."""
+    return kind.split()[-1]
+
+
+def _own_names(table: Table, kinds: dict[str, Any]) -> dict[str, str]:
+    """Return the model's name for each column of the table that it uses."""
+    found = table.match(list(kinds))
+    if missing := [name for name, own in zip(kinds, found, strict=True) if own is None]:
+        raise ValueError(
+            f"{table.path.name} lacks {counted(len(missing), 'column')} that the model needs: "
+            f"{listed(missing)}. Its columns are {listed(table.names)}."
+        )
+    return dict(zip(map(str, found), kinds, strict=True))
+
+
+def _image_columns(table: Table, images: list[str], named: str | None) -> dict[str, str]:
+    """Do as `_own_names` for the model's columns of `images`. A single one may have another name now."""
+    if named is not None and len(images) != 1:
+        raise ValueError(f"--image is for a model with one column of images, and this one has {len(images)}.")
+    if named is not None:
+        return {table.find(named): images[0]}
+    if len(images) != 1 or table.match(images)[0]:
+        return _own_names(table, dict.fromkeys(images))
+    if len(choices := find_image_columns(table, table.names)) != 1:
+        raise ValueError(
+            f"Name the column of images with --image. {table.path.name} has {listed(table.names)}."
+        )
+    return {choices[0]: images[0]}
+
+
+def _read_image_files(data: Path, kinds: dict[str, Any]) -> NewRows:
+    if list(kinds.values()) != ["image"]:
+        found = "a folder with no table in it" if data.is_dir() else "an image"
+        raise ValueError(
+            f"{data} is {found}, but this model needs a file with the columns {listed(list(kinds))}."
+        )
+    images, ids = read_folder(data)[:2] if data.is_dir() else (pd.Series([data]), pd.Series([data.name]))
+    return NewRows(data.name, images.to_frame(*kinds), ids)
+
+
+def _read_pixels(data: Path, model: Any, id: str | None, image: str | None) -> NewRows:
+    """Read images for a network."""
+    from truelabel.workflow.image_data import load_images
+
+    channels, height, width = model.networks_.input_shape
+    found = load_images(data, labelled=False, image=image, id=id, size=(height, width))
+    pixels = found.pixels if channels == 3 else found.pixels[:].mean(axis=3).round().astype(np.uint8)
+    return NewRows(data.name, pixels, found.ids, found.notices(), skipped=list(found.unreadable))
