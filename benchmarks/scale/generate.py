@@ -1,5 +1,6 @@
 """Large inputs with a known truth. Each is written once, a block at a time, and 20% of its labels are wrong."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,7 @@ def write_probabilities(folder: Path, n_rows: int, n_classes: int) -> None:
 def _write_labels(folder: Path, true: np.ndarray, n_classes: int) -> None:
     np.save(folder / "given.npy", add_noise(true, symmetric_matrix(n_classes, NOISE), random_state=1))
     np.save(folder / "true.npy", true)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))

@@ -3,6 +3,7 @@
 import json
 import resource
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -25,10 +26,15 @@ def peak_gb() -> float:
 
 
 def _measured(work: Callable[[], Any]) -> tuple[Any, Figures]:
-    before = peak_gb()
+    before, used = peak_gb(), time.process_time()
     with warnings.catch_warnings(action="ignore"):
         result, seconds = timed(work)
-    return result, {"seconds": seconds, "peak GB": peak_gb(), "added GB": peak_gb() - before}
+    return result, {
+        "seconds": seconds,
+        "CPU seconds": time.process_time() - used,
+        "peak GB": peak_gb(),
+        "added GB": peak_gb() - before,
+    }
 
 
 def _f1(folder: Path, given: np.ndarray, flagged: Any) -> Figures:
@@ -56,17 +62,24 @@ def library(folder: Path) -> Figures:
     return figures | _f1(folder, given, rows["verdict"] == "wrong") | {"accuracy": accuracy}
 
 
-def command(folder: Path) -> Figures:
+def command(folder: Path, scheduler: str | None = None) -> Figures:
     """Do what ``truelabel fit`` does, from the file to the folder of results."""
     from truelabel import workflow
 
-    run, figures = _measured(
-        lambda: workflow.fit(folder / "table.parquet", label="label", out=folder / "run")
-    )
+    data, out = folder / "table.parquet", folder / ("run on cluster" if scheduler else "run")
+    run, figures = _measured(lambda: workflow.fit(data, label="label", out=out, scheduler=scheduler))
     X_test, y_test = generate.table(generate.TEST_ROWS, 0)
-    given = pd.read_parquet(folder / "table.parquet", columns=["label"])["label"].to_numpy()
+    given = pd.read_parquet(data, columns=["label"])["label"].to_numpy()
     accuracy = np.mean(run.model.predict(X_test).astype(int) == y_test)
     return figures | _f1(folder, given, run.audit.rows["verdict"] == "wrong") | {"accuracy": accuracy}
+
+
+def cluster(folder: Path) -> Figures:
+    """Do the same with two worker processes. The processor time and the memory are those of the caller alone."""
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as local:
+        return command(folder, local.scheduler_address)
 
 
 def prediction(folder: Path) -> Figures:

@@ -20,7 +20,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with (
         distributed.LocalCluster(**options) as local,
         distributed.Client(local, set_as_default=False) as found,
@@ -104,7 +109,7 @@ def test_an_address_at_which_nothing_listens_is_named(monkeypatch):
 def test_a_cluster_without_workers_is_refused(monkeypatch):
     monkeypatch.setattr(cluster, "WAIT_SECONDS", 1)
     with (
-        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty,
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
         pytest.raises(ConnectionError, match="no workers"),
         on_cluster(empty.scheduler_address),
     ):

@@ -1,6 +1,5 @@
 """A table that is worked through in parts gives what it gives when it is read whole."""
 
-import json
 import pickle
 
 import numpy as np
@@ -202,7 +201,7 @@ def test_audit_maps_an_array_whose_columns_are_numbered_classes(probabilities, t
     in_parts(monkeypatch)
     run = workflow.audit(tmp_path / "data.csv", label="label", probabilities=path, out=tmp_path / "run")
     assert labels(run)["suggested"].tolist() == true.tolist()
-    assert json.loads((run.folder / "summary.json").read_text())["verdicts"]["wrong"] == 90
+    assert run.summary["verdicts"]["ok"] == 810
 
 
 def test_a_large_posterior_is_worked_out_again_unless_the_probabilities_have_changed(

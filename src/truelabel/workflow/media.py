@@ -89,7 +89,7 @@ def read_image_column(table: Table, name: str) -> tuple[pd.Series, pd.Series | N
 
 
 def image_home(table: Table, name: str) -> Path:
-    """Return where a column's paths start: at the file's folder or, if they lead nowhere from there, the working one."""
+    """Return where a column's paths start: at the file's folder or, failing that, at the working folder."""
     named = [] if name in byte_columns(table.cells.schema) else [path for path in _paths(table, name) if path]
     homes = (home for home in (table.path.parent, Path()) if any(is_file(home / path) for path in named))
     if (home := next(homes, None)) is None and named:

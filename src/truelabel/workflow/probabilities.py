@@ -46,8 +46,8 @@ def _map_array(path: Path, classes: list[str], dataset: Dataset) -> tuple[np.nda
             classes = list(map(str, range(values.shape[1])))  # some class numbers are on no row
     if values.shape != (len(dataset.labels), len(classes)):
         raise ValueError(
-            f"{path.name} has the shape {values.shape}, but {dataset.path.name} needs {len(dataset.labels), len(classes)}: "
-            f"a row for each of its rows, and a column for each of the classes {listed(classes)}, in that order."
+            f"{path.name} has the shape {values.shape}, not {len(dataset.labels), len(classes)}. {dataset.path.name} "
+            f"needs a row for each of its rows, and a column for each of the classes {listed(classes)}, in that order."
         )
     return values, classes
 
