@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from truelabel import audit_labels
-from truelabel.audit.report import render, render_inline, review, suspects
+from truelabel.audit.report import excerpt, render, render_inline, review, suspects
 from truelabel.audit.report.summary import MAX_CLASSES, summarise
 
 pytestmark = pytest.mark.filterwarnings("ignore:The probabilities look memorised")
@@ -164,3 +164,56 @@ def test_two_reports_work_in_a_notebook_and_leave_it_alone(browser, audit, data)
     assert first.locator("#shown").inner_text().endswith("of 1")
     assert second.locator("#shown").inner_text().endswith("of 60")
     assert page.evaluate("[document.styleSheets.length, document.scripts.length]") == [0, 0]
+
+
+class OnDisk:
+    """The least that the report needs of the data."""
+
+    def __init__(self, frame):
+        self.shape, self.frame, self.asked = frame.shape, frame, set()
+
+    def __len__(self):
+        return self.shape[0]
+
+    def take(self, rows):
+        self.asked.update(rows)
+        return self.frame.take(rows)
+
+
+def test_only_the_listed_and_the_drawn_rows_are_read(audit, data):
+    on_disk = OnDisk(data)
+    assert render(audit, on_disk) == render(audit, data)
+    assert on_disk.asked == {*audit.ranking[:60], *audit.sample_to_check()["row"]}
+
+
+def test_a_wide_table_is_read_in_parts_to_the_same_page(audit, data, monkeypatch):
+    whole = render(audit, data)
+    monkeypatch.setattr(excerpt, "TAKEN_CELLS", 1)
+    assert render(audit, data) == whole
+
+
+def test_a_page_without_data_holds_no_cell_id_column_name_or_rare_label():
+    classes, truth = np.array(["cat", "dog", "SECRET-label"]), np.arange(600) % 2
+    given = np.concatenate([[2], 1 - truth[1:60], truth[60:]])
+    audit = audit_labels(classes[given], 0.01 + 0.97 * np.eye(3)[truth], classes=classes)
+    shown = {
+        "data": pd.DataFrame({"SECRET-column": [f"SECRET-cell number {row} here" for row in range(600)]}),
+        "ids": pd.Series([f"SECRET-id-{row}" for row in range(600)]),
+        "title": "SECRET-file",
+    }
+    markers = {"label", "column", "cell", "id", "file"}
+    assert set(re.findall(r"SECRET-(\w+)", render(audit, **shown))) == markers
+    page = render(audit, **shown, no_data=True)
+    assert "SECRET" not in page
+    assert "application/json" not in page
+    assert all(part in page for part in ('id="matrix"', "Given <b>dog</b>", "(rare label 1)", "One notice"))
+
+
+@pytest.mark.slow
+def test_a_page_without_data_works_in_a_browser(browser, audit):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", errors.append)
+    page.set_content(render(audit, no_data=True))
+    page.locator("#matrix tbody tr", has_text="cat").locator("td").nth(2).click()
+    assert "of true “cat” is given “dog”" in page.inner_text("#matrix-reading")
+    assert errors == []

@@ -1,26 +1,25 @@
 """For each confused pair of classes, its most suspect images or texts."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.report.summary import MixUp, mix_ups, queued
-from truelabel.audit.report.suspects import data_column, subject_columns
+from truelabel.audit.report.excerpt import Excerpt, data_column
+from truelabel.audit.report.summary import MixUp, pair_keys
+from truelabel.audit.report.suspects import MAX_ROWS
 
 if TYPE_CHECKING:
     from truelabel.audit.result import Audit
 
-MAX_PAIRS = 30
 EXAMPLES = {"image": 12, "text": 4}
 
 
 @dataclass
 class Example:
-    """One row: its position, its name and verdict, and its text or its thumbnail's address."""
+    """One row: its name and verdict, and its text or its thumbnail's address."""
 
-    row: int
     name: str
     verdict: str
     value: str
@@ -32,26 +31,24 @@ class Gallery:
 
     kind: str
     pairs: list[tuple[MixUp, list[Example]]]
-    pairs_left_out: int
 
 
-def make_gallery(audit: "Audit", data: pd.DataFrame | None, ids: pd.Series | None) -> Gallery | None:
-    """Return the gallery of the first column of images or else of texts, or None if there is nothing to show."""
-    if data is None or not (subjects := subject_columns(data)) or not (pairs := mix_ups(audit)):
+def make_gallery(
+    audit: "Audit", pairs: list[MixUp], queue: np.ndarray, data: Any, excerpt: Excerpt, ids: pd.Series | None
+) -> Gallery | None:
+    """Return the gallery of the excerpt's subject, or None if there is nothing to show.
+
+    Texts come from the excerpt. Images fill a strip each, so they are looked for in the whole ranked `queue`.
+    """
+    if (kind := excerpt.subject) is None or not pairs:
         return None
-    column = data.iloc[:, subjects[0]]
-    kind = data_column("", column.dropna().iloc[:1])[1]
-    rows = audit.rows.reset_index(drop=True).iloc[audit.ranking]
-    queue = rows[queued(audit)[audit.ranking]].astype({"given": str, "suggested": str})
-    places = queue.groupby(["given", "suggested"]).indices
-
-    def examples(pair: MixUp) -> list[Example]:
-        chosen = queue.iloc[places.get((pair.given, pair.suggested), np.arange(0))[: EXAMPLES[kind]]]
-        values = data_column("", column.iloc[chosen.index])[2]
-        return [
-            Example(row, f"Row {row}" if ids is None else str(ids.iloc[row]), verdict, value)
-            for row, verdict, value in zip(chosen.index, chosen["verdict"], values, strict=True)
-            if value is not None
-        ]
-
-    return Gallery(kind, [(pair, examples(pair)) for pair in pairs[:MAX_PAIRS]], len(pairs[MAX_PAIRS:]))
+    queue = queue if kind == "image" else queue[:MAX_ROWS]
+    keys = pair_keys(audit, queue)
+    chosen = [queue[keys == pair.key][: EXAMPLES[kind]] for pair in pairs]
+    rows = np.sort(np.concatenate(chosen))
+    column = data.take(rows).iloc[:, excerpt.first] if kind == "image" else excerpt.frame.iloc[:, 0].loc[rows]
+    names = [f"Row {row}" for row in rows] if ids is None else map(str, ids.iloc[rows])
+    examples = map(Example, names, audit._lines(rows)["verdict"], data_column("", column).values)
+    found = {row: example for row, example in zip(rows, examples, strict=True) if example.value is not None}
+    strips = [[found[row] for row in own if row in found] for own in chosen]
+    return Gallery(kind, list(zip(pairs, strips, strict=True)))

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import truelabel
 from truelabel.audit.report import wording
+from truelabel.audit.report.excerpt import Excerpt
 from truelabel.audit.report.gallery import make_gallery
 from truelabel.audit.report.review import Handout, review_data
 from truelabel.audit.report.summary import summarise
-from truelabel.audit.report.suspects import list_suspects
+from truelabel.audit.report.suspects import list_suspects, rows_to_list
 
 if TYPE_CHECKING:
     from truelabel.audit.result import Audit
@@ -22,12 +24,13 @@ if TYPE_CHECKING:
 
 def render(
     audit: "Audit",
-    data: pd.DataFrame | None = None,
+    data: Any = None,
     *,
     title: str | None = None,
     ids: pd.Series | None = None,
     notices: Sequence[str] | None = None,
     handout: Handout | None = None,
+    no_data: bool = False,
 ) -> str:
     """Return the report as one HTML page that needs no other file and makes no network request.
 
@@ -37,7 +40,7 @@ def render(
         The result to show.
     data : DataFrame of shape (n_rows, n_columns), optional
         Values to show beside each suspect, matched by position. Cells that are `pathlib.Path` or bytes are
-        shown as images.
+        shown as images. Anything with the length, ``shape`` and ``take`` of a DataFrame will do.
     title : str, optional
         What was audited, such as the name of a file.
     ids : Series of shape (n_rows,), optional
@@ -46,29 +49,36 @@ def render(
         Shown in place of the audit's own notices.
     handout : Handout, optional
         The sample to offer for checking. By default, the audit draws one.
+    no_data : bool, default=False
+        Show aggregates alone: no row, title or notice, and no name of a rare class.
     """
+    page = _templates().get_template("page.html")
+    notices = audit.notices if notices is None else notices
+    summary = summarise(audit, name_rare=not no_data)
+    if no_data:  # The template is given no value that it could let slip.
+        return page.render(audit=audit, summary=summary, no_data=True, notices_left_out=len(notices))
     for name, values in (("data", data), ("ids", ids)):
-        if values is not None and len(values) != len(audit.rows):
+        if values is not None and len(values) != summary.rows:
             raise ValueError(
-                f"{name} has {len(values):,} rows but the audit has {len(audit.rows):,}. "
+                f"{name} has {len(values):,} rows but the audit has {summary.rows:,}. "
                 "Pass the rows that were audited, in the same order."
             )
-    suspects = list_suspects(audit, data, ids)
     handout = handout or Handout(audit.sample_to_check())
-    return (
-        _templates()
-        .get_template("page.html")
-        .render(
-            title=title,
-            summary=summarise(audit),
-            audit=audit,
-            suspects=suspects,
-            handout=handout,
-            review=review_data(audit, data, ids, handout, len(suspects.rows)),
-            gallery=make_gallery(audit, data, ids),
-            notices=audit.notices if notices is None else notices,
-            payload={"columns": suspects.columns, "rows": suspects.rows},
-        )
+    queue = audit._queue()
+    rows = rows_to_list(audit, queue)
+    excerpt = Excerpt.of(data, np.union1d(rows, handout.sample["row"].to_numpy(np.intp)))
+    suspects = list_suspects(audit, rows, excerpt, ids)
+    return page.render(
+        audit=audit,
+        summary=summary,
+        no_data=False,
+        title=title,
+        notices=notices,
+        suspects=vars(suspects),
+        columns_left_out=excerpt.columns_left_out,
+        handout=handout,
+        review=review_data(audit, excerpt, ids, handout, queue[: len(suspects.rows)]),
+        gallery=make_gallery(audit, summary.mix_ups, queue, data, excerpt, ids),
     )
 
 

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from truelabel.audit.report.suspects import as_rows, row_columns, value_columns
+from truelabel.audit.report.excerpt import Excerpt
+from truelabel.audit.report.suspects import as_rows, row_columns
 from truelabel.audit.review.draw import Frozen
 from truelabel.audit.review.identity import spell
 from truelabel.audit.review.lines import COLUMNS
+from truelabel.audit.review.lists import hand_out
 from truelabel.files.writing import protect
 
 if TYPE_CHECKING:
@@ -45,22 +47,25 @@ class Handout:
 
 
 def review_data(
-    audit: "Audit", data: pd.DataFrame | None, ids: pd.Series | None, handout: Handout, queue_rows: int
+    audit: "Audit", excerpt: Excerpt, ids: pd.Series | None, handout: Handout, queue: np.ndarray
 ) -> dict[str, Any]:
-    """Return the payload of the page's script. The queue's values are those of the listed suspects."""
+    """Return the payload of the page's script. The values of the `queue` are those of the listed suspects."""
     sample, identity = handout.sample, audit._identity
-    rows = sample["row"].to_numpy()
+    rows = sample["row"].to_numpy(np.intp)
     columns, values = as_rows(
-        *row_columns(audit, rows, ids), *value_columns(data, rows, SAMPLE_CHARACTERS, SAMPLE_SIDE)
+        *row_columns(audit, rows, ids), *excerpt.columns(rows, SAMPLE_CHARACTERS, SAMPLE_SIDE)
     )
     first = Frozen.read(sample["frozen"].iloc[0], sample["draw"].iloc[0]) if len(sample) else None
-    checked = np.flatnonzero(audit.checked)[:MAX_REMEMBERED]
+    checked = np.flatnonzero(audit._checked)[:MAX_REMEMBERED]
     classes = [str(name) for name in audit.classes]
-    # Stored answers that have no fingerprint hold only while the labels are the same, row for row.
-    marks = (handout.label or "\n".join(classes)).encode(errors="replace")
-    marks += audit._given.tobytes() * (identity.values is None)
+    subject = zlib.crc32((handout.label or "\n".join(classes)).encode(errors="replace"))
+    if (
+        identity.values is None
+    ):  # Stored answers without a fingerprint hold only while every label is the same.
+        subject = zlib.crc32(np.ascontiguousarray(audit._given).data, subject)
+    queued = hand_out(queue, identity, {"given": audit.classes[audit._given[queue]]}, None)
     return {
-        "subject": zlib.crc32(marks),
+        "subject": subject,
         "classes": classes,
         "written": _written(audit.classes),
         "checked": checked.tolist() if identity.values is None else identity.fingerprints(checked).tolist(),
@@ -70,7 +75,7 @@ def review_data(
             "lines": _lines(sample),
             "before": 0 if first is None else first.size - len(sample),
         },
-        "queue": _lines(audit.queue_to_check(queue_rows)) if queue_rows and audit.informative else [],
+        "queue": _lines(queued) if audit.informative else [],
     }
 
 

@@ -14,18 +14,21 @@ if TYPE_CHECKING:
 
 QUEUE = ("wrong", "doubtful")
 MAX_CLASSES = 100
-MAX_MIX_UPS = 8
+MAX_MIX_UPS = 30
 # The strongest colour stands for at least this share, so that slight noise does not look alarming.
 MIN_SCALE = 0.1
+# A label on fewer rows may be a slip of the hand that holds anything, so a page without data does not name it.
+MIN_ROWS_TO_NAME = 5
 
 
 @dataclass
 class MixUp:
-    """Rows of the review queue that share a given and a suggested label."""
+    """Rows of the review queue that share a given and a suggested label. `key` is as in `pair_keys`."""
 
     given: str
     suggested: str
     rows: int
+    key: int
 
 
 @dataclass
@@ -55,67 +58,78 @@ class Summary:
     rows: int
     classes: int
     informative: bool
-    noise_rate: float
     interval: tuple[float, float] | None
-    checked: int
     comparison: Comparison | None
     verdicts: dict[str, int]
     to_review: int
     mix_ups: list[MixUp]
+    rarer_mix_ups: int
     by_class: list[ClassNoise]
     heat_map: HeatMap
 
 
-def summarise(audit: "Audit") -> Summary:
+def summarise(audit: "Audit", *, name_rare: bool = True) -> Summary:
     """Return the aggregates of an audit, with at most `MAX_CLASSES` classes in each view."""
-    pairs = mix_ups(audit)
+    names = [str(name) for name in audit.classes]
+    if not name_rare:
+        for number, rare in enumerate(np.flatnonzero(audit.by_class["given"] < MIN_ROWS_TO_NAME), start=1):
+            names[rare] = f"(rare label {number})"
+    keys, counts = _count_pairs(audit)
     return Summary(
-        rows=len(audit.rows),
-        classes=len(audit.classes),
+        rows=len(audit._given),
+        classes=len(names),
         informative=audit.informative,
-        noise_rate=audit.noise_rate,
         interval=audit.noise_rate_interval,
-        checked=int(audit.checked.sum()),
         comparison=audit.comparison,
         verdicts=dict(audit.verdicts),
-        to_review=sum(pair.rows for pair in pairs),
-        mix_ups=pairs[:MAX_MIX_UPS],
-        by_class=_by_class(audit),
-        heat_map=_heat_map(audit, pairs),
+        to_review=int(counts.sum()),
+        mix_ups=_commonest(keys, counts, names),
+        rarer_mix_ups=len(keys[MAX_MIX_UPS:]),
+        by_class=_by_class(audit, names),
+        heat_map=_heat_map(audit, keys, names),
     )
 
 
 def queued(audit: "Audit") -> np.ndarray:
-    """Tell which rows are in the review queue: wrong or doubtful, and not yet checked."""
-    return audit.rows["verdict"].isin(QUEUE).to_numpy() & ~audit.checked.to_numpy()
+    """Tell which rows are in the review queue."""
+    return audit._queued()
 
 
 def mix_ups(audit: "Audit") -> list[MixUp]:
-    """Count the review queue by given and suggested label, the largest count first."""
-    queue = audit.rows.loc[queued(audit), ["given", "suggested"]]
-    counts = (
-        queue.groupby(["given", "suggested"], observed=True)
-        .size()
-        .sort_values(ascending=False, kind="stable")
-    )
-    return [MixUp(str(given), str(suggested), int(rows)) for (given, suggested), rows in counts.items()]
+    """Count the review queue by given and suggested label, and return the largest counts."""
+    return _commonest(*_count_pairs(audit), [str(name) for name in audit.classes])
 
 
-def _by_class(audit: "Audit") -> list[ClassNoise]:
-    table = audit.by_class.fillna(0).sort_values("noise_rate", ascending=False, kind="stable")
+def pair_keys(audit: "Audit", rows: np.ndarray) -> np.ndarray:
+    """Return one number for the given and the suggested label of each of some rows."""
+    return audit._given[rows].astype(np.int64) * len(audit.classes) + audit._suggested[rows]
+
+
+def _count_pairs(audit: "Audit") -> tuple[np.ndarray, np.ndarray]:
+    keys, counts = np.unique(pair_keys(audit, audit._queued()), return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return keys[order], counts[order]
+
+
+def _commonest(keys: np.ndarray, counts: np.ndarray, names: list[str]) -> list[MixUp]:
+    pairs = zip(keys[:MAX_MIX_UPS].tolist(), counts[:MAX_MIX_UPS].tolist(), strict=True)
+    return [MixUp(names[key // len(names)], names[key % len(names)], rows, key) for key, rows in pairs]
+
+
+def _by_class(audit: "Audit", names: list[str]) -> list[ClassNoise]:
+    table = audit.by_class.set_axis(names).fillna(0).sort_values("noise_rate", ascending=False, kind="stable")
     return [
-        ClassNoise(str(row.Index), int(row.given), int(row.wrong), int(row.doubtful), float(row.noise_rate))
+        ClassNoise(row.Index, int(row.given), int(row.wrong), int(row.doubtful), float(row.noise_rate))
         for row in table.head(MAX_CLASSES).itertuples()
     ]
 
 
-def _heat_map(audit: "Audit", pairs: list[MixUp]) -> HeatMap:
-    names = [str(name) for name in audit.noise_matrix.index]
-    most_mixed = dict.fromkeys([name for pair in pairs for name in (pair.given, pair.suggested)] + names)
-    shown = sorted(list(most_mixed)[:MAX_CLASSES], key=_natural_order)
-    positions = pd.Index(names).get_indexer(shown)
-    shares = audit.noise_matrix.to_numpy()[np.ix_(positions, positions)]
-    return HeatMap(shown, shares, max(MIN_SCALE, float((shares - np.diag(np.diag(shares))).max())))
+def _heat_map(audit: "Audit", keys: np.ndarray, names: list[str]) -> HeatMap:
+    most_mixed = pd.unique(np.append(np.column_stack(np.divmod(keys, len(names))), np.arange(len(names))))
+    shown = sorted(most_mixed[:MAX_CLASSES], key=lambda position: _natural_order(names[position]))
+    shares = audit._beliefs.matrix[np.ix_(shown, shown)]
+    scale = max(MIN_SCALE, float((shares - np.diag(np.diag(shares))).max()))
+    return HeatMap([names[position] for position in shown], shares, scale)
 
 
 def _natural_order(name: str) -> list[str]:

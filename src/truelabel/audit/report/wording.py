@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from truelabel.audit.review.lists import SAMPLE_SIZE
 from truelabel.files.table import counted
 
@@ -22,7 +24,7 @@ BASES = {
     "labels": "Estimated out of sample from all given labels, through the noise matrix, and no surer than it is.",
     "checked": "Measured out of sample, on the drawn rows.",
 }
-CANNOT_JUDGE = "These labels cannot be judged from this data."
+CANNOT_JUDGE = "These labels cannot be judged."
 MEANINGS = {
     "wrong": "more likely wrong than right",
     "doubtful": "the model prefers another label: wrong, or a hard case",
@@ -73,14 +75,12 @@ def span(interval: tuple[float, float]) -> str:
 def headline(audit: "Audit", to_review: int) -> str:
     """State the result, by a fair sample if one was checked."""
     if (interval := audit.noise_rate_interval) is None:
-        unsettled = to_review > max(SAMPLE_SIZE, 3 * audit.noise_rate * len(audit.checked))
+        unsettled = to_review > max(SAMPLE_SIZE, 3 * audit.noise_rate * len(audit._given))
         return (
             finding(audit.noise_rate, to_review, unsettled=unsettled) if audit.informative else CANNOT_JUDGE
         )
-    if (
-        audit.checked.sum() >= len(audit.checked) - audit.verdicts["unlabelled"]
-        and interval[0] == interval[1]
-    ):
+    labelled = len(audit._given) - audit.verdicts["unlabelled"]
+    if np.count_nonzero(audit._checked) >= labelled and interval[0] == interval[1]:
         return f"Every label has been checked, and {audit.noise_rate:.1%} of them are wrong."
     if audit.noise_rate == 0:
         return f"The sample found no wrong label (95% interval: {span(interval)})."
@@ -89,7 +89,7 @@ def headline(audit: "Audit", to_review: int) -> str:
 
 def basis(audit: "Audit") -> str:
     """Say what the headline rests on."""
-    checked = audit.rows["verdict"][audit.checked.to_numpy()]
+    checked = audit._lines(np.flatnonzero(audit._checked))["verdict"]
     if checked.empty:
         return CAVEAT if audit.informative else "A checked sample would still measure how many are wrong."
     wrong = (checked == "wrong").sum()
