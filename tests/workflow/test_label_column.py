@@ -42,3 +42,13 @@ def test_numbered_classes_pass_where_amounts_do_not():
 def test_a_column_of_names_is_refused():
     with pytest.raises(ValueError, match="names or free text"):
         check_classes(column({f"person {number}": 1 for number in range(50)}))
+
+
+def test_a_categorical_column_stays_one_and_merges_as_text_does():
+    texts = column({"stay": 1000, "Stay ": 3, None: 2, "leave": 40})
+    labels, notices = tidy_labels(texts.astype(pd.CategoricalDtype(["stay", "unused", "Stay ", "leave"])))
+    assert labels.cat.categories.tolist() == ["leave", "stay"]
+    assert labels.cat.codes.tolist() == [1] * 1003 + [-1] * 2 + [0] * 40
+    assert (labels.name, notices) == ("plan", tidy_labels(texts)[1])
+    with pytest.raises(ValueError, match="only one class, 'stay'"):
+        check_classes(labels[:10])

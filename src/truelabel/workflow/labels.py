@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from truelabel.files.header import name_key
+from truelabel.files.limits import check_class_count
 from truelabel.files.numbers import read_numbers
 from truelabel.files.table import counted, listed
 
@@ -25,16 +26,17 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
     """Merge the spellings of each label, and say which were merged.
 
     Spacing and Unicode form cannot be seen, so they never tell classes apart. Letter case and a final full
-    stop can: such spellings are merged if they are rare, and otherwise only if `spellings` says so.
+    stop can: such spellings are merged if they are rare, and otherwise only if `spellings` says so. A categorical
+    column stays one, with the sorted labels as its categories.
 
     >>> tidy_labels(pd.Series(["stay"] * 9 + ["STAY "], name="plan"))[1]
     ["Merged 'STAY ' (1 row) into the label 'stay'."]
     """
     if spellings not in (None, "merge", "keep"):
         raise ValueError(f"spellings must be 'merge' or 'keep', not {spellings!r}.")
-    counts = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    counts = _count(texts)
     families: dict[str, dict[str, list[str]]] = {}
-    for text in counts.index:
+    for text in counts:
         visible = " ".join(normalize("NFC", text).split())
         key = visible if spellings == "keep" else name_key(text).rstrip(".") or visible
         families.setdefault(key, {}).setdefault(visible, []).append(text)
@@ -42,7 +44,7 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
     labels: dict[str, str] = {}
     notices = []
     for family in families.values():
-        rows = {visible: int(sum(counts[text] for text in forms)) for visible, forms in family.items()}
+        rows = {visible: sum(counts[text] for text in forms) for visible, forms in family.items()}
         usual = max(rows, key=rows.__getitem__)
         rivals = [
             visible for visible in rows if visible != usual and not _is_slip(rows[visible], rows[usual])
@@ -62,7 +64,23 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
         notices[SHOWN_MERGES:] = [
             f"Merged the spellings of {counted(len(notices) - SHOWN_MERGES, 'more label')}."
         ]
-    return texts.map(labels), notices + _numbers_written_twice(sorted(set(labels.values())))
+    classes = sorted(set(labels.values()))
+    if isinstance(texts.dtype, pd.CategoricalDtype):
+        numbers = np.append(pd.Index(classes).get_indexer(texts.cat.categories.map(labels)), -1)
+        codes = texts.cat.codes.to_numpy()
+        merged_codes = pd.Categorical.from_codes(numbers.astype(codes.dtype)[codes], classes)
+        texts = pd.Series(merged_codes, texts.index, name=texts.name)
+    elif any(text != label for text, label in labels.items()):
+        texts = texts.map(labels)
+    return texts, notices + _numbers_written_twice(classes)
+
+
+def _count(labels: pd.Series) -> dict[str, int]:
+    """Return the rows of each label that has any, the commonest first."""
+    counts = labels.value_counts(sort=False)
+    counts = counts[counts > 0]
+    check_class_count(len(counts), f"Column {labels.name!r}")
+    return dict(sorted(zip(counts.index, counts.tolist(), strict=True), key=lambda pair: (-pair[1], pair[0])))
 
 
 def _is_slip(rows: int, usual_rows: int) -> bool:
@@ -84,7 +102,7 @@ def _as_numbers(classes: list[str]) -> np.ndarray:
 
 def check_classes(labels: pd.Series, *, many_classes: bool = False) -> None:
     """Refuse a column with fewer than two classes and, unless `many_classes`, one of amounts or names."""
-    counts = labels.value_counts()
+    counts = pd.Series(_count(labels))
     column = f"Column {labels.name!r}"
     if len(counts) < 2:
         held = f"holds only one class, {counts.index[0]!r}" if len(counts) else "is empty"
