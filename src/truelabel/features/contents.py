@@ -40,7 +40,8 @@ class Contents:
     def of(cls, values: Values | Parted) -> "Contents":
         """Hash every row."""
         parted = values if isinstance(values, Parted) else Parted.of(values, len(values))
-        hashes, unreadable = [], {}
+        hashes = []
+        unreadable: dict[int, str] = {}
         for rows, (found, failed, width) in parted.then(_hash).results():  # noqa: B007
             hashes.append(found)
             unreadable |= {rows.start + row: name for row, name in failed.items()}

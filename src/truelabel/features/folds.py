@@ -69,9 +69,9 @@ def fold_numbers(tickets: np.ndarray, wanted: int) -> tuple[np.ndarray, int]:
 
 def _shuffle(keys: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows in a random order that follows from their keys, and a number that each shares with its copies."""
-    small = np.int32 if len(keys) < 2**30 else np.int64
+    small: Any = np.int32 if len(keys) < 2**30 else np.int64
     keys = pd.util.hash_array(keys ^ np.uint64(seed))
-    order = np.argsort(keys, kind="stable").astype(small)
+    order: np.ndarray = np.argsort(keys, kind="stable").astype(small)
     keys = keys[order]
     units = np.empty_like(order)
     units[order] = np.cumsum(np.append(False, keys[1:] != keys[:-1]), dtype=small)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truelabel.files.header import name_key
+from truelabel.threads import parts
 
 SHOWN_NAMES = 12
 
@@ -106,6 +107,14 @@ class Table:
         column = self.strings(name)
         blank = pc.equal(pc.utf8_trim_whitespace(column), "")
         return pc.if_else(blank, None, column).to_pandas().rename(name)
+
+    def categories(self, name: str) -> pd.Series:
+        """Return what `text` does as a categorical column, without a text for each row on the way."""
+        chunks = (self.take(rows).strings(name).dictionary_encode() for rows in parts(len(self), 1))
+        column = (
+            pa.chunked_array([chunk for found in chunks for chunk in found.chunks]).to_pandas().rename(name)
+        )
+        return column.cat.remove_categories([text for text in column.cat.categories if not text.strip()])
 
     def strings(self, name: str) -> pa.ChunkedArray:
         """Return a column of any plain type as text."""

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -99,7 +100,7 @@ def _as_text(delimiter: str, frame: pd.DataFrame) -> tuple[bytes, bytes, bool]:
     # Semicolons are quoted too: some spreadsheets split on them, and what follows one could be a formula.
     quoted = any(pc.any(pc.match_substring_regex(column, r'[",;\t\r\n]')).as_py() for column in texts)
     line, lines = io.StringIO(), io.BytesIO()
-    quoting = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
     csv.writer(line, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerow(names.to_pylist())
     options = pyarrow.csv.WriteOptions(
         include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"

@@ -9,21 +9,18 @@ import pandas as pd
 
 from truelabel.features.screen import holds_old_labels
 from truelabel.files.columns import Columns, Conventions, read_columns, tell_unread
-from truelabel.files.pieces import TableFiles
-from truelabel.files.reading import open_table, read_table, read_whole
+from truelabel.files.reading import open_table, read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
 from truelabel.workflow.media import (
-    byte_columns,
     check_class_folders,
     find_image_columns,
     image_home,
     is_image_folder,
-    paths_as_ids,
     read_folder,
     read_images,
 )
-from truelabel.workflow.streaming import PartReader, Passes, read_narrow, read_sample, store
+from truelabel.workflow.streaming import Opened, PartReader, Passes, store
 
 # What pandas and Dask call a frame's unnamed index when they save one to Parquet.
 SAVED_INDEX = ("__index_level_", "__null_dask_index__")
@@ -96,45 +93,37 @@ def load_dataset(
     if table is None and is_image_folder(Path(path)):
         return _load_folder(Path(path), named, spellings, many_classes)
     found = (open_table if passes else read_table)(path, named, sheet=sheet) if table is None else table
-    header = found if isinstance(found, Table) else Table.empty(found.path, found.names)
-    roles = _Roles.find(header, label, id, group, image, ignore, text)
-    names, left_out = roles.features(header, only)
-    files, narrow = None, found
-    if isinstance(found, TableFiles):
-        narrow, files = read_narrow(found, filter(None, (roles.label, roles.id, roles.group)), passes)
+    opened = Opened(found, passes)
+    roles = _Roles.find(opened.header, label, id, group, image, ignore, text)
+    names, left_out = roles.features(opened.header, only)
 
-    given = narrow.text(roles.label)
-    labels, notices = tidy_labels(given if files is None else given.astype("category"), spellings)
+    narrow = opened.columns(roles.label, roles.id, roles.group)
+    labels, notices = tidy_labels(
+        (narrow.categories if opened.files else narrow.text)(roles.label), spellings
+    )
     check_classes(labels, many_classes=many_classes)
     ids = None if roles.id is None else read_ids(narrow, roles.id)
     groups = None if roles.group is None else narrow.text(roles.group).str.strip()
-    notices, shown = narrow.notices + notices + left_out, narrow
-    if files is not None:
-        shown, rows = read_sample(files.only(names or [roles.label]), labels.notna().to_numpy())
+    notices = narrow.notices + notices + left_out
 
+    sample, rows = opened.sample(names or [roles.label], labels.notna().to_numpy())
     columns, images = _read_features(
-        shown, names, roles, Conventions(day_first=day_first), dates=for_training
+        sample, names, roles, Conventions(day_first=day_first), dates=for_training
     )
-    features, unread = columns.frame, tell_unread(columns.unread, header.path.name)
+    features, unread = columns.frame, tell_unread(columns.unread, found.path.name)
     if for_training and features.shape[1] == 0:
         raise ValueError(
-            f"{header.path.name} has no column to learn from besides the label. Add columns that describe "
+            f"{found.path.name} has no column to learn from besides the label. Add columns that describe "
             "each row; those named by --id, --group and --ignore do not count."
         )
-    if files is not None:
-        reader = PartReader.like(shown, features, images, columns.conventions)
-        features, unread = store(files, reader, features.set_axis(rows))
-    for name in [name for name in images if name not in byte_columns(shown.cells.schema)]:
-        ids = (
-            paths_as_ids(shown if files is None else read_whole(files.only([name])), name)
-            if ids is None
-            else ids
-        )
+    if opened.files:
+        reader = PartReader.like(sample, features, images, columns.conventions)
+        features, unread = store(opened.files, reader, features.set_axis(rows))
     return Dataset(
-        path=header.path,
+        path=found.path,
         labels=labels,
         features=features,
-        ids=ids,
+        ids=opened.path_ids(sample, images) if ids is None else ids,
         groups=groups,
         conventions=columns.conventions,
         notices=notices + columns.notices + unread,

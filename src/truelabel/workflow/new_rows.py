@@ -9,20 +9,17 @@ import pandas as pd
 
 from truelabel.files.columns import Columns, Conventions, Unread, read_columns, tell_unread
 from truelabel.files.images import SUFFIXES
-from truelabel.files.pieces import TableFiles
-from truelabel.files.reading import open_table, read_whole
+from truelabel.files.reading import open_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.dataset import read_ids
 from truelabel.workflow.media import (
-    byte_columns,
     find_image_columns,
     image_home,
     is_image_folder,
-    paths_as_ids,
     read_folder,
     read_images,
 )
-from truelabel.workflow.streaming import PartReader, Passes, read_narrow, read_sample
+from truelabel.workflow.streaming import Opened, PartReader, Passes
 
 
 @dataclass
@@ -73,32 +70,30 @@ def read_new_rows(
     if is_image_folder(data) or (data.suffix.lower() in SUFFIXES and data.is_file()):
         return _read_image_files(data, kinds)
     plain = {name: kind for name, kind in kinds.items() if kind != "image"}
-    found = open_table(data, list(plain), sheet=sheet)
-    header = found if isinstance(found, Table) else Table.empty(data, found.names)
-    id, names = id and header.find(id), _own_names(header, plain)
-    files, narrow, shown = None, found, found
-    if isinstance(found, TableFiles):
-        narrow, files = read_narrow(found, [id] if id else [], passes)
-        needed = files if len(plain) < len(kinds) else files.only(names)
-        shown = read_sample(needed, np.ones(len(files), dtype=bool))[0]
-
+    opened = Opened(open_table(data, list(plain), sheet=sheet), passes)
+    id, names = id and opened.header.find(id), _own_names(opened.header, plain)
+    narrow = opened.columns(id)
     ids = read_ids(narrow, id) if id else None
-    columns = read_columns(shown, {own: _plain_kind(plain[name]) for own, name in names.items()}, conventions)
-    images = _image_columns(shown, [name for name in kinds if name not in plain], image)
+
+    needed = names if len(plain) == len(kinds) else opened.header.names
+    sample = opened.sample(needed, np.ones(len(narrow), dtype=bool))[0]
+    columns = read_columns(
+        sample, {own: _plain_kind(plain[name]) for own, name in names.items()}, conventions
+    )
+    images = _image_columns(sample, [name for name in kinds if name not in plain], image)
     for own in images:
-        columns.frame[own] = read_images(shown, own, image_home(shown, own))
-        if ids is None and own not in byte_columns(shown.cells.schema):
-            ids = paths_as_ids(shown if files is None else read_whole(files.only([own])), own)
+        columns.frame[own] = read_images(sample, own, image_home(sample, own))
+    ids = opened.path_ids(sample, images) if ids is None else ids
     names, notices = names | images, narrow.notices + columns.notices
-    if files is None:
+    if opened.files is None:
         return NewRows(data.name, columns.frame.rename(columns=names), ids, notices, columns.unread)
     seen = columns.conventions
     settled = Conventions(
         seen.decimal or conventions.decimal,
         conventions.day_first if seen.day_first is None else seen.day_first,
     )
-    reader = PartReader.like(shown, columns.frame, list(images), settled)
-    return NewRows(data.name, files.only(reader.names), ids, notices, reader=reader, names=names)
+    reader = PartReader.like(sample, columns.frame, list(images), settled)
+    return NewRows(data.name, opened.files.only(reader.names), ids, notices, reader=reader, names=names)
 
 
 def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> Columns:

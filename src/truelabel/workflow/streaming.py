@@ -16,14 +16,16 @@ from truelabel.audit.review.identity import row_hashes
 from truelabel.cluster import check_shared, on_cluster
 from truelabel.features.screen import screened_rows
 from truelabel.files.columns import Columns, Conventions, Unread, read_part, tell_unread
-from truelabel.files.pieces import MAX_WHOLE_BYTES, TableFiles
+from truelabel.files.pieces import TableFiles
 from truelabel.files.reading import read_whole
 from truelabel.files.stored import StoredFrame
 from truelabel.files.table import Table
 from truelabel.parted import Parted
 from truelabel.threads import all_cores
-from truelabel.workflow.media import image_home, is_image_folder, read_images
+from truelabel.workflow.media import byte_columns, image_home, is_image_folder, paths_as_ids, read_images
 from truelabel.workflow.progress import Progress
+
+MAX_SAMPLE_BYTES = 100_000_000
 
 
 class Passes:
@@ -60,18 +62,37 @@ def check_outside(folder: Path, data: Path) -> None:
         )
 
 
-def read_narrow(files: TableFiles, names: Iterable[str], passes: Passes) -> tuple[Table, TableFiles]:
-    """Return a few columns whole, and the files with their rows counted."""
-    narrow = read_whole(files.only(names))
-    return narrow, replace(files, n_rows=len(narrow), watch=passes.watch)
+class Opened:
+    """A table that has been read whole or, if it is large, is still in its `files`. Either answers the same calls."""
 
+    def __init__(self, found: Table | TableFiles, passes: Passes | None) -> None:
+        self.files = (
+            None if isinstance(found, Table) else replace(found, watch=passes.watch if passes else None)
+        )
+        self.header = found if isinstance(found, Table) else Table.empty(found.path, found.names)
 
-def read_sample(files: TableFiles, labelled: np.ndarray) -> tuple[Table, np.ndarray]:
-    """Return `labelled` rows from all along the table, and their positions."""
-    rows = screened_rows(labelled.view(np.int8) - 1)
-    rows = rows[:: files.size * len(rows) // (len(files) * MAX_WHOLE_BYTES) + 1]
-    with all_cores():
-        return files.take(rows), rows
+    def columns(self, *names: str | None) -> Table:
+        """Return all rows of at least these columns. This comes first, since it counts the rows."""
+        if self.files is None:
+            return self.header
+        narrow = read_whole(self.files.only(filter(None, names)))
+        self.files = replace(self.files, n_rows=len(narrow))
+        return narrow
+
+    def sample(self, names: Iterable[str], labelled: np.ndarray) -> tuple[Table, np.ndarray]:
+        """Return all rows or, of a large table, `labelled` ones from all along it, with their positions."""
+        if self.files is None:
+            return self.header, np.arange(len(labelled))
+        rows = screened_rows(labelled.view(np.int8) - 1)
+        rows = rows[:: self.files.size * len(rows) // (len(self.files) * MAX_SAMPLE_BYTES) + 1]
+        with all_cores():
+            return self.files.only(names).take(rows), rows
+
+    def path_ids(self, sample: Table, images: Iterable[str]) -> pd.Series | None:
+        """Return the first of the columns of images whose paths each name one row."""
+        paths = (name for name in images if name not in byte_columns(sample.cells.schema))
+        found = (paths_as_ids(self.columns(name), name) for name in paths)
+        return next((ids for ids in found if ids is not None), None)
 
 
 @dataclass(frozen=True)

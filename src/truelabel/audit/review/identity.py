@@ -120,7 +120,10 @@ def _salts(names: Any) -> np.ndarray:
 
 
 def _sum_numbers(numbers: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    blocks = [_mix(_number_bits(numbers[part]), salts).sum(axis=1) for part in parts(*numbers.shape, 1 << 16)]
+    blocks = [
+        _mix(_number_bits(numbers[part]), salts).sum(axis=1)
+        for part in parts(len(numbers), numbers.shape[1], 1 << 16)
+    ]
     return np.concatenate([np.empty(0, np.uint64), *blocks])
 
 
