@@ -98,10 +98,15 @@ class Audit:
         self._beliefs = beliefs
 
         disputed = (beliefs.predicted != self._given) & (beliefs.p_wrong > 0)  # not if checked or trusted
-        cases = [self._given < 0, beliefs.p_wrong > 0.5, disputed]
-        self._verdict = np.select(cases, [UNLABELLED, WRONG, DOUBTFUL], OK).astype(np.int8)
+        self._verdict = np.full(identity.n_rows, OK, dtype=np.int8)
+        for verdict, rows in (
+            (DOUBTFUL, disputed),
+            (WRONG, beliefs.p_wrong > 0.5),
+            (UNLABELLED, self._given < 0),
+        ):
+            np.copyto(self._verdict, verdict, where=rows)
         self._suggested = np.where(self._verdict == OK, self._given, beliefs.rival)
-        self.verdicts = dict(zip(VERDICTS, np.bincount(self._verdict, minlength=4).tolist(), strict=True))
+        self.verdicts = {name: int(np.count_nonzero(self._verdict == i)) for i, name in enumerate(VERDICTS)}
         self.noise_matrix = pd.DataFrame(
             beliefs.matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given")
         )
@@ -234,13 +239,13 @@ class Audit:
     @cached_property
     def by_class(self) -> pd.DataFrame:
         """Counts and the noise rate for each label."""
-        labelled, weight = self._given >= 0, self._beliefs.weight
+        places, weight = self._given + 1, self._beliefs.weight
 
-        def total(values: np.ndarray) -> np.ndarray:
-            return np.bincount(self._given[labelled], values[labelled], len(self.classes))
+        def total(values: np.ndarray | None) -> np.ndarray:
+            return np.bincount(places, values, len(self.classes) + 1)[1:]
 
         columns = {
-            "given": total(labelled).astype(int),
+            "given": total(None),
             "wrong": total(self._verdict == WRONG).astype(int),
             "doubtful": total(self._verdict == DOUBTFUL).astype(int),
             "noise_rate": total(weight * self._beliefs.p_wrong) / np.maximum(total(weight), 1e-300),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from truelabel.audit.report import wording
-from truelabel.audit.report.summary import mix_ups, queued
+from truelabel.audit.report.summary import mix_ups
 from truelabel.cli.terminal import say
 from truelabel.features.encoders import source
 from truelabel.files.table import counted, listed
@@ -27,7 +27,7 @@ def show_run(run: Run) -> None:
     summary = run.summary
     say(f"{summary['data']}: {counted(summary['rows'], 'row')}, {len(summary['classes']):,} classes")
     _show_media(summary)
-    say(wording.headline(run.audit, int(queued(run.audit).sum())), "bold")
+    say(wording.headline(run.audit, int(run.audit._queued().sum())), "bold")
     if summary["informative"]:
         _show_verdicts(run)
     say(wording.basis(run.audit), "dim")

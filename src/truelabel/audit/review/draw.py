@@ -14,6 +14,7 @@ import pandas as pd
 
 from truelabel.audit.beliefs import Beliefs
 from truelabel.audit.review.identity import spell
+from truelabel.threads import parts
 
 # Rows are drawn in proportion to the spread of their outcome (Neyman). The model is often too sure on real
 # noise, so its mere disagreement counts as doubt too, and no row's chance falls far below the others'.
@@ -70,48 +71,65 @@ def draw_rows(
     beliefs: Beliefs, classes: np.ndarray, checked: np.ndarray, size: int, seed: int
 ) -> tuple[np.ndarray, list[Frozen]]:
     """Return the positions of up to `size` labelled rows that are not `checked`, in random order."""
-    weight = beliefs.weight / beliefs.weight.sum()
-    p_wrong, p_right = beliefs.p_wrong, beliefs.p_right
-    order = _line_up(beliefs, np.flatnonzero((weight > 0) & ~checked))
+    order, total = _line_up(beliefs, (beliefs.weight > 0) & ~checked), beliefs.weight.sum()
     if not (size := min(size, len(order))):
         return order, []
-
+    starts = _cut(np.concatenate([_need(beliefs, order[part]) for part in parts(len(order), 1)]), size)
+    weight = beliefs.weight[order]
+    weight /= total
+    shares = np.add.reduceat(weight, starts)
     random = np.random.default_rng([seed, int(checked.sum())])  # a later round is independent of this one
-    doubt = p_wrong + DISAGREEMENT * (1 - p_wrong) * (1 - beliefs.p_given)
-    starts = _cut((weight * np.sqrt(doubt * (1 - doubt) + VARIANCE_FLOOR))[order], size)
-    shares, reach = np.add.reduceat(weight[order], starts), np.cumsum(weight[order])
-    spots = np.searchsorted(reach, np.cumsum(shares) - shares * random.random(size))
-    rows = order[np.clip(spots, starts, np.append(starts[1:], len(order)) - 1)]
+    spots = np.searchsorted(np.cumsum(weight), np.cumsum(shares) - shares * random.random(size))
+    spots = np.clip(spots, starts, np.append(starts[1:], len(order)) - 1)
+    rows = order[spots]
+
+    def known(chance: np.ndarray) -> float:
+        return np.nansum(beliefs.weight[checked] * chance[checked]) / total
+
+    def stratum_means(chance: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(weight * chance[order], starts) / shares
 
     marks = label_marks(classes)
     fields = np.broadcast_arrays(
         np.arange(size),
         size,
-        np.count_nonzero(weight),
-        zlib.crc32(marks[beliefs.predicted].tobytes()),
+        np.count_nonzero(beliefs.weight),
+        zlib.crc32(marks.astype(np.uint32)[beliefs.predicted].data),
         marks[beliefs.given[rows]],
         marks[beliefs.predicted[rows]],
         shares,
-        weight[rows] / shares,
+        weight[spots] / shares,
         shares.sum(),
-        np.nansum(weight[checked] * p_wrong[checked]),
-        weight[checked] @ p_right[checked],
-        p_wrong[rows],
-        np.add.reduceat((weight * p_wrong)[order], starts) / shares,
-        p_right[rows],
-        np.add.reduceat((weight * p_right)[order], starts) / shares,
+        known(beliefs.p_wrong),
+        known(beliefs.p_right),
+        beliefs.p_wrong[rows],
+        stratum_means(beliefs.p_wrong),
+        beliefs.p_right[rows],
+        stratum_means(beliefs.p_right),
     )
     shuffled = random.permutation(size)
     return rows[shuffled], list(map(Frozen, *(field[shuffled].tolist() for field in fields)))
 
 
-def _line_up(beliefs: Beliefs, rows: np.ndarray) -> np.ndarray:
-    """Order rows by verdict, label and rank, turning at each change so that neighbours stay alike."""
-    given, p_wrong = beliefs.given[rows], beliefs.p_wrong[rows]
-    band = (beliefs.predicted[rows] != given).astype(np.intp) + (p_wrong > 0.5)
-    turned = np.where(band % 2, -given, given)
-    rank = np.where((band + given) % 2, 1 - p_wrong, p_wrong)
-    return rows[np.argsort(4.0 * (2 * len(beliefs.matrix) * band + turned) + rank, kind="stable")]
+def _line_up(beliefs: Beliefs, eligible: np.ndarray) -> np.ndarray:
+    """Order the eligible rows by verdict, label and rank, turning at each change so that neighbours stay alike."""
+    places = np.empty(len(eligible))
+    for part in parts(len(eligible), 1):
+        given, p_wrong = beliefs.given[part], beliefs.p_wrong[part]
+        band = (beliefs.predicted[part] != given).astype(np.intp) + (p_wrong > 0.5)
+        turned = np.where(band % 2, -given, given)
+        rank = np.where((band + given) % 2, 1 - p_wrong, p_wrong)
+        places[part] = np.where(
+            eligible[part], 4.0 * (2 * len(beliefs.matrix) * band + turned) + rank, np.inf
+        )
+    return np.argsort(places, kind="stable")[: np.count_nonzero(eligible)]
+
+
+def _need(beliefs: Beliefs, rows: np.ndarray) -> np.ndarray:
+    """Return how much of the sample each row deserves."""
+    p_wrong = beliefs.p_wrong[rows]
+    doubt = p_wrong + DISAGREEMENT * (1 - p_wrong) * (1 - beliefs.p_given[rows])
+    return beliefs.weight[rows] * np.sqrt(doubt * (1 - doubt) + VARIANCE_FLOOR)
 
 
 def _cut(need: np.ndarray, size: int) -> np.ndarray:
