@@ -1,7 +1,10 @@
+import io
 import json
 import pickle
+import re
 import zipfile
 
+import lightgbm
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -9,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from tests.planted import blobs, customers
 from truelabel import RobustClassifier
 from truelabel.workflow.archive import load_model, save_model
+from truelabel.workflow.tree_text import checked_trees
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +76,63 @@ def test_a_model_that_is_not_plain_data_is_refused(tmp_path):
     with pytest.raises(ValueError, match="cannot hold a LogisticRegression"):
         save_model(RobustClassifier(LogisticRegression()).fit(X, given), tmp_path / "m")
     assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize("model", [None, [1], {"texts": ["a"]}, {"record": "RobustClassifier", "fields": {}}])
+def test_a_file_must_hold_a_fitted_model(saved, tmp_path, model):
+    with pytest.raises(ValueError, match="not a truelabel model"):
+        load_model(rewritten(saved[2], tmp_path / "m", lambda content: content | {"model": model}))
+
+
+def test_an_array_of_pickled_objects_is_not_opened(saved, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    np.save(pickled := io.BytesIO(), np.array([Trap()]))
+    path = rewritten(saved[2], tmp_path / "m", lambda content: content | {"model": {"array": "trap.npy"}})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("trap.npy", pickled.getvalue())
+    with pytest.raises(ValueError, match="not a truelabel model"):
+        load_model(path)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.fixture(scope="module")
+def trees():
+    """A tree with a split on a number and one on a category, and a tree of one leaf."""
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=900), rng.integers(20, size=900)])
+    gradients = np.column_stack([(X[:, 0] > 0) + X[:, 1] % 2 - 1, np.zeros(900)])
+    settings = {"objective": "none", "num_class": 2, "num_leaves": 3, "verbose": -1}
+    booster = lightgbm.Booster(settings, lightgbm.Dataset(X, np.zeros(900), categorical_feature=[1]))
+    booster.update(fobj=lambda *_: (gradients, np.ones((900, 2))))
+    return X, booster
+
+
+def test_checked_trees_predict_as_before(trees):
+    X, booster = trees
+    checked = lightgbm.Booster(model_str=checked_trees(booster.model_to_string()))
+    np.testing.assert_array_equal(checked.predict(X, raw_score=True), booster.predict(X, raw_score=True))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "num_class=3",
+        "max_feature_idx=900000000",
+        "num_leaves=4",
+        "num_cat=0",
+        "split_feature=0 70000",
+        "threshold=9 9",
+        "left_child=0 0",
+        "right_child=-2 -70000",
+        "leaf_value=1",
+        "cat_boundaries=0 70000",
+        "is_linear=1",
+    ],
+)
+def test_trees_that_would_lead_lightgbm_astray_are_refused(trees, line):
+    text = re.sub(rf"\n{line.partition('=')[0]}=.*", f"\n{line}", trees[1].model_to_string(), count=1)
+    with pytest.raises(ValueError, match=r"(?i)tree"):
+        checked_trees(text)

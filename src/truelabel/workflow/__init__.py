@@ -1,10 +1,11 @@
 """Each command as a Python function."""
 
 from truelabel.workflow.applying import apply
+from truelabel.workflow.archive import load_model
 from truelabel.workflow.auditing import audit
 from truelabel.workflow.demonstration import demo
 from truelabel.workflow.fitting import fit
 from truelabel.workflow.predicting import predict
 from truelabel.workflow.training import train
 
-__all__ = ["apply", "audit", "demo", "fit", "predict", "train"]
+__all__ = ["apply", "audit", "demo", "fit", "load_model", "predict", "train"]

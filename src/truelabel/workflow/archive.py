@@ -1,28 +1,28 @@
 """The model file: a zip archive of JSON and arrays. Opening it runs no code.
 
-``model.json`` holds the format's name and version, and the model as a tree of records. A record is
-``{"record": name, "fields": {...}}`` with a name from `RECORDS`; an array of numbers is ``{"array": member}``,
-a ``.npy`` member of the archive; an array of text is ``{"texts": [...]}``; a dictionary is ``{"dict": {...}}``.
-
-The names of the records and of their fields are part of the format. A change to them needs a new `VERSION`,
-and a step in `load_model` that brings older files up to it.
+The names of the records and of their fields are part of the format, and the modules that define them are not. See
+``docs/model-file.md``, also for how to change it.
 """
 
 import dataclasses
-import io
 import json
+import math
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from truelabel import __version__
+from truelabel.files.limits import check_unpacked_size
+from truelabel.workflow.tree_text import checked_trees
 
 FORMAT, VERSION = "truelabel model", 1
-MAX_UNPACKED_BYTES = 8 << 30
 
 # All that a file can name: dataclasses, and estimators with the fitted attributes that they keep.
 RECORDS = {
@@ -52,6 +52,17 @@ NOT_SAVED = {
     "audit_",  # it has a line for each training row, and a run writes it to labels.csv
     "runtime",  # the device and checkpoint folder of the machine that trained it
 }
+# What reading a file that was cut off, changed or never a model can raise.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+)
 
 
 def save_model(model: Any, path: str | PathLike) -> None:
@@ -63,25 +74,54 @@ def save_model(model: Any, path: str | PathLike) -> None:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+    check_unpacked_size(archive, Path(path))  # or it could not be opened again
 
 
 def load_model(path: str | PathLike) -> Any:
-    """Read an estimator that `save_model` wrote. It predicts as it did, and has no `audit_`."""
+    """Open a ``model.truelabel`` file, which runs no code.
+
+    Returns
+    -------
+    RobustClassifier or NeuralClassifier
+        It predicts as it did, and has no ``audit_``. Its classes are text, as the command read them.
+    """
+    with _damage_explained(path):
+        archive = zipfile.ZipFile(path)
+    with archive:
+        check_unpacked_size(archive, Path(path))
+        with _damage_explained(path):
+            content = json.loads(archive.read("model.json"))
+            if content["format"] != FORMAT:
+                raise ValueError("It has another format.")
+            if content["version"] <= VERSION:
+                members = {member.filename: member for member in archive.infolist()}
+                model = _unpack(content["model"], lambda name: _read_array(archive, members.pop(name)))
+                if not {"classes_", "head_"} <= vars(model).keys():
+                    raise ValueError("It holds no fitted model.")
+                return model
+    raise ValueError(
+        f"{path} was written by a newer truelabel ({content.get('truelabel')}). Upgrade truelabel."
+    )
+
+
+@contextmanager
+def _damage_explained(path: str | PathLike) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if (size := sum(member.file_size for member in archive.infolist())) > MAX_UNPACKED_BYTES:
-                refusal = f"unpacks to {size >> 30} GB, and a model may take {MAX_UNPACKED_BYTES >> 30} GB."
-            elif (content := json.loads(archive.read("model.json")))["format"] != FORMAT:
-                refusal = "is not a truelabel model."
-            elif content["version"] > VERSION:
-                refusal = f"was written by a newer truelabel ({content['truelabel']}). Upgrade truelabel."
-            else:
-                return _unpack(content["model"], archive)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        yield
+    except _DAMAGE as error:
         raise ValueError(
             f"{path} is not a truelabel model, or it is damaged. Copy or fit it again."
         ) from error
-    raise ValueError(f"{path} {refusal}")
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    with archive.open(member) as file:
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if file.tell() + math.prod(shape) * max(dtype.itemsize, 1) != member.file_size:
+            raise ValueError(f"The header of {member.filename} does not match its size.")
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -93,7 +133,7 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return value
     if isinstance(value, list | tuple):
         return [_pack(item, arrays) for item in value]
-    if isinstance(value, dict):
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: _pack(item, arrays) for key, item in value.items()}}
     if isinstance(value, np.ndarray):
         if value.dtype == object:
@@ -105,26 +145,28 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
     else:
-        names = [name for name in vars(value) if name not in NOT_SAVED]
+        names = [name for name in vars(value) if name not in NOT_SAVED and not name.startswith("_")]
     return {
         "record": type(value).__name__,
         "fields": {name: _pack(getattr(value, name), arrays) for name in names},
     }
 
 
-def _unpack(value: Any, archive: zipfile.ZipFile) -> Any:
+def _unpack(value: Any, read_array: Callable[[str], np.ndarray]) -> Any:
     if isinstance(value, list):
-        return [_unpack(item, archive) for item in value]
+        return [_unpack(item, read_array) for item in value]
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return np.load(io.BytesIO(archive.read(value["array"])), allow_pickle=False)
+        return read_array(value["array"])
     if "texts" in value:
         return np.array(value["texts"], dtype=object)
     if "dict" in value:
-        return {key: _unpack(item, archive) for key, item in value["dict"].items()}
+        return {key: _unpack(item, read_array) for key, item in value["dict"].items()}
     kind = getattr(import_module(RECORDS[value["record"]]), value["record"])
-    fields = {name: _unpack(item, archive) for name, item in value["fields"].items()}
+    fields = {name: _unpack(item, read_array) for name, item in value["fields"].items()}
+    if value["record"] == "TreeView":
+        fields["models"] = list(map(checked_trees, fields["models"]))
     if dataclasses.is_dataclass(kind):
         return kind(**fields)  # type: ignore[operator]
     estimator = kind()

@@ -16,6 +16,8 @@ SUMMARY = "summary.json"
 MODEL = "model.truelabel"
 CHECKED = "checked.csv"
 FINGERPRINTS = "fingerprints.npy"
+# The summary's ``format``. Later runs and `apply` read the summary, the labels, the answers and the fingerprints.
+FORMAT = 1
 RESULTS = (FINGERPRINTS, LABELS, NOISE_MATRIX, REPORT, SUMMARY)
 
 
@@ -90,9 +92,14 @@ def read_summary(folder: Path) -> dict[str, Any]:
     """Return the summary of the run in a folder, or an empty dict if truelabel wrote none there."""
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
-        return summary if "truelabel" in summary["versions"] and isinstance(summary["files"], dict) else {}
+        release, newer = summary["versions"]["truelabel"], summary.get("format", FORMAT) > FORMAT
     except (OSError, ValueError, KeyError, TypeError):
         return {}
+    if newer:
+        raise ValueError(
+            f"The run in {folder} was written by a newer truelabel ({release}). Upgrade truelabel."
+        )
+    return summary if isinstance(summary.get("files"), dict) else {}
 
 
 def digest(path: Path) -> str:
