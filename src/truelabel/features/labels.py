@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from truelabel.files.limits import check_class_count
+
 MISSING = -1
 MAX_WEIGHT = 30  # in training, as a multiple of the median among the rows with the same label
 
@@ -30,6 +32,7 @@ def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(
             "Each row must have one label, such as a text or a whole number, not a list."
         ) from error
+    check_class_count(len(found), "The label column")
     labels = [None if is_blank(label) else label for label in found.tolist()]
     present = [label for label in labels if label is not None]
     if not present:
@@ -50,12 +53,19 @@ def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
             f"There is only one class: every label is {present[0]!r}. Check that this is the label column; "
             "finding wrong labels needs at least two classes."
         )
+    check_class_count(len(classes), "classes")
     return classes, np.array([position.get(label, MISSING) for label in labels] + [MISSING])[codes]
 
 
 def is_blank(label: Any) -> bool:
     """Tell whether a label is text with nothing in it, which counts as no label."""
     return isinstance(label, str) and not label.strip()
+
+
+def has_label(y: Any) -> np.ndarray:
+    """Tell which rows have a label that is neither missing nor blank."""
+    codes, found = pd.factorize(np.ravel(y))
+    return np.array([not is_blank(label) for label in found.tolist()] + [False])[codes]
 
 
 def check_weights(sample_weight: Any, codes: np.ndarray) -> np.ndarray:

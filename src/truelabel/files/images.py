@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from truelabel.files.limits import MAX_PIXELS
 from truelabel.threads import all_cores, each, parts
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")  # Not all that Pillow knows: some start programs.
@@ -148,4 +149,8 @@ class LazyImages:
 def _open(source: Source) -> Image.Image:
     if source is None:
         raise OSError("There is no image.")
-    return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS)
+    image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise OSError(f"The image has over {MAX_PIXELS:,} pixels.")
+    return image
