@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.metrics import make_scorer
 
 from truelabel.audit.comparison import credit_matrix
+from truelabel.features.labels import has_label
 from truelabel.noise.matrix import check_noise_matrix
 
 
@@ -41,7 +42,7 @@ def corrected_scorer(noise_matrix: Any, classes: Any = None) -> Any:
 def _corrected_accuracy(
     y_true: Any, y_pred: Any, *, credit: np.ndarray, classes: pd.Index, sample_weight: Any = None
 ) -> float:
-    labelled = ~pd.isna(np.ravel(y_true))
+    labelled = has_label(y_true)
     labels = np.concatenate([np.ravel(y_true)[labelled], np.ravel(y_pred)[labelled]], dtype=object)
     if ((codes := classes.get_indexer(labels)) < 0).any():
         raise ValueError(

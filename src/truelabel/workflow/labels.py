@@ -1,5 +1,6 @@
 """The label column of a file: one spelling for each class, and a refusal where it holds no classes."""
 
+from difflib import get_close_matches
 from typing import Literal
 from unicodedata import normalize
 
@@ -20,6 +21,8 @@ SLIP_ROWS = 2
 MAX_NUMERIC_CLASSES = 100
 MIN_ROWS_FOR_A_CODE = 5
 SHOWN_MERGES = 5
+# A label may be a typing mistake if it has so few rows, and is so like a common one by `difflib`'s ratio.
+TYPO_ROWS, TYPO_LIKENESS, TYPOS_SOUGHT = 30, 0.75, 20
 
 
 def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[pd.Series, list[str]]:
@@ -42,6 +45,7 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
         families.setdefault(key, {}).setdefault(visible, []).append(text)
 
     labels: dict[str, str] = {}
+    sizes: dict[str, int] = {}
     notices = []
     for family in families.values():
         rows = {visible: sum(counts[text] for text in forms) for visible, forms in family.items()}
@@ -57,6 +61,7 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
             )
         forms = [text for forms in family.values() for text in forms]
         labels |= dict.fromkeys(forms, usual)
+        sizes[usual] = sum(rows.values())
         if len(forms) > 1:
             merged = [f"{text!r} ({counted(counts[text], 'row')})" for text in forms if text != usual]
             notices.append(f"Merged {', '.join(merged[:SHOWN_MERGES])} into the label {usual!r}.")
@@ -64,7 +69,7 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
         notices[SHOWN_MERGES:] = [
             f"Merged the spellings of {counted(len(notices) - SHOWN_MERGES, 'more label')}."
         ]
-    classes = sorted(set(labels.values()))
+    classes = sorted(sizes)
     if isinstance(texts.dtype, pd.CategoricalDtype):
         numbers = np.append(pd.Index(classes).get_indexer(texts.cat.categories.map(labels)), -1)
         codes = texts.cat.codes.to_numpy()
@@ -72,7 +77,7 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
         texts = pd.Series(merged_codes, texts.index, name=texts.name)
     elif any(text != label for text, label in labels.items()):
         texts = texts.map(labels)
-    return texts, notices + _numbers_written_twice(classes)
+    return texts, notices + _numbers_written_twice(classes) + _typos(sizes) + _totals_row(texts)
 
 
 def _count(labels: pd.Series) -> dict[str, int]:
@@ -85,6 +90,24 @@ def _count(labels: pd.Series) -> dict[str, int]:
 
 def _is_slip(rows: int, usual_rows: int) -> bool:
     return rows <= SLIP_SHARE * usual_rows or (rows <= SLIP_ROWS and rows < usual_rows / 3)
+
+
+def _typos(sizes: dict[str, int]) -> list[str]:
+    """Name rare labels that are spelled nearly as a common one. They may be classes, so they are not merged."""
+    found = []
+    for rare in sorted(sizes, key=sizes.__getitem__)[:TYPOS_SOUGHT]:
+        if sizes[rare] <= TYPO_ROWS and len(rare) < 100 and not any(map(str.isdigit, rare)):
+            common = [label for label in sizes if sizes[rare] <= SLIP_SHARE * sizes[label]]
+            for usual in get_close_matches(rare, common, 1, TYPO_LIKENESS):
+                found.append(f"{rare!r} ({counted(sizes[rare], 'row')}) for {usual!r}")
+    shown = ", ".join(found[:SHOWN_MERGES])
+    return [f"These labels look like typing mistakes: {shown}. If they are, correct them."] if found else []
+
+
+def _totals_row(labels: pd.Series) -> list[str]:
+    if labels.iloc[-1:].notna().all() or labels.count() < len(labels) - 1:
+        return []
+    return ["Only the last row has no label, so nothing is learned from it. If it holds totals, delete it."]
 
 
 def _numbers_written_twice(classes: list[str]) -> list[str]:
