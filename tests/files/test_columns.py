@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from truelabel.files.columns import Conventions, read_columns
+from truelabel.files.columns import Conventions, read_columns, tell_unread
 from truelabel.files.table import Table
 
 
@@ -17,7 +17,9 @@ def convert(kind=None, fallback=None, delimiter=",", **columns):
 def test_a_stray_word_among_numbers_is_missing_and_named():
     columns = convert(x=[*map(str, range(30)), "about 7", "n/a"])
     assert columns.frame["x"].isna().tolist() == [False] * 30 + [True, True]
-    assert columns.notices == ["Column 'x' holds numbers, so 1 other value counted as missing: 'about 7'."]
+    assert tell_unread(columns.unread, "new.csv") == [
+        "Column 'x' holds numbers, so 1 other value counted as missing: 'about 7'."
+    ]
 
 
 def test_a_few_codes_with_a_word_among_them_stay_categories():
@@ -82,4 +84,4 @@ def test_a_column_of_another_kind_altogether_is_refused(kind):
     with pytest.raises(
         ValueError, match=f"'x' held {kind}s when the model was fitted, but new.csv has 'red'"
     ):
-        convert(kind, x=["red", "red"])
+        tell_unread(convert(kind, x=["red", "red"]).unread, "new.csv")

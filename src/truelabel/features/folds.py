@@ -40,6 +40,10 @@ def assign_folds(
 ) -> Folds:
     """Choose at most about `limit` rows to train on, and deal all rows into folds with like class shares."""
     contents = values if isinstance(values, Contents) else Contents.of(values)
+    if (contents.keys == contents.keys[0]).all():
+        raise ValueError(
+            "There is no usable column: all rows are the same. Add columns that describe each row."
+        )
     order, units = _shuffle(contents.observations(y), seed)
     weight = _shared_among_copies(np.ones(len(y)) if weight is None else weight, y, units)
     for content in contents.media:

@@ -94,14 +94,12 @@ def read_columns(
     dates : bool, default=True
         If False, dates written as text stay text.
     """
-    return _Converter(table, fallback or Conventions(), dates).convert_all(kinds)
+    return _Converter(table, fallback or Conventions(), dates=dates).convert_all(kinds)
 
 
 def read_part(table: Table, kinds: Mapping[str, str], conventions: Conventions) -> Columns:
-    """Convert a part of a table as a sample of the whole was converted."""
-    converter = _Converter(table, conventions, dates=True)
-    converter.seen = replace(conventions)
-    return converter.convert_all(kinds)
+    """Convert a part of a table as a sample of the whole was converted. Categories become categorical."""
+    return _Converter(table, conventions, dates=True, is_part=True).convert_all(kinds)
 
 
 def tell_unread(unread: Mapping[str, Unread], file: str) -> list[str]:
@@ -128,11 +126,12 @@ class _ReadsTwoWaysError(Exception):
 class _Converter:
     """Converts the columns of one file, which share a decimal mark and an order of day and month."""
 
-    def __init__(self, table: Table, fallback: Conventions, dates: bool) -> None:
+    def __init__(self, table: Table, fallback: Conventions, *, dates: bool, is_part: bool = False) -> None:
         self.table = table
         self.fallback = fallback
-        self.readers = {"number": self._numbers} | ({"date": self._dates} if dates else {})
-        self.seen = Conventions()
+        self.dates = dates
+        self.is_part = is_part
+        self.seen = replace(fallback) if is_part else Conventions()
         self.must_decide = False
         self.notices: list[str] = []
         self.unread: dict[str, Unread] = {}
@@ -159,9 +158,19 @@ class _Converter:
         # The rest is worked out once for each distinct text.
         encoded = self.table.strings(name).fill_null("").combine_chunks().dictionary_encode()
         texts, codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+        if kind in (None, "number", "date") and (typed := self._typed(name, kind, texts, codes)) is not None:
+            return typed
+        if not self.is_part:
+            return _categories(texts).take(codes).to_pandas()
+        merged = _categories(texts).dictionary_encode()
+        return pa.DictionaryArray.from_arrays(merged.indices.take(codes), merged.dictionary).to_pandas()
+
+    def _typed(self, name: str, kind: str | None, texts: pa.Array, codes: np.ndarray) -> pd.Series | None:
+        """Return the column ``texts[codes]`` as numbers or dates, if it holds those."""
         missing = pc.is_in(pc.ascii_lower(texts), pa.array([word.lower() for word in MISSING], texts.type))
         filled = ~missing.to_numpy(zero_copy_only=False)
-        for candidate, read in self.readers.items():
+        readers = {"number": self._numbers} | ({"date": self._dates} if self.dates else {})
+        for candidate, read in readers.items():
             if kind not in (None, candidate) or (found := read(name, texts.filter(filled), kind)) is None:
                 continue
             values = np.full(len(texts), None, dtype=found.dtype)
@@ -172,7 +181,7 @@ class _Converter:
                 candidate, examples, int(unread[codes].sum()), int(filled[codes].sum())
             )
             return _tidy(values[codes]) if candidate == "number" else pd.Series(values[codes])
-        return _categories(texts).take(codes).to_pandas()
+        return None
 
     def _plain_numbers(self, name: str) -> np.ndarray | None:
         """Return a column of numbers as programs write them, quickly."""
@@ -254,11 +263,12 @@ def _cast_to_numbers(column: pa.ChunkedArray) -> np.ndarray:
 
 def _tidy(numbers: np.ndarray) -> pd.Series:
     """Return whole numbers as integers, and infinities as missing."""
-    finite = np.isfinite(numbers)
-    if not finite.all():
-        return pd.Series(np.where(finite, numbers, np.nan))
-    whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
-    return pd.Series(numbers.astype(np.int64) if whole else numbers)
+    if not (finite := np.isfinite(numbers)).all():
+        return pd.Series(np.where(finite, numbers, np.nan), copy=False)
+    whole = all((some == np.rint(some)).all() for some in (numbers[:SAMPLE], numbers))
+    return pd.Series(
+        numbers.astype(np.int64) if whole and np.abs(numbers).max(initial=0) < 2**53 else numbers
+    )
 
 
 def _truths(texts: pa.Array) -> np.ndarray:

@@ -11,7 +11,7 @@ from truelabel.files.header import column_names
 from truelabel.files.table import Table, damage_explained
 
 BUFFER_BYTES = 1 << 18  # for each column, so that no row group is read whole
-PIECE_BYTES = 24_000_000
+PIECE_BYTES = 16_000_000
 VALUE_BYTES = 8  # that a value takes at least, once it is unpacked and typed
 
 

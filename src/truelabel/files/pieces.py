@@ -20,7 +20,7 @@ PARQUET = (".parquet", ".pq")
 IN_FOLDERS = (".csv", ".tsv", *PARQUET)
 
 MAX_WHOLE_BYTES = 200_000_000  # a larger table is not held in memory
-PART_BYTES = 16_000_000  # pieces are put together until they have this many
+PART_BYTES = 12_000_000  # pieces are put together until they have this many
 PART_CELLS = 4_000_000  # rows x the values that are made of each
 NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -145,10 +145,12 @@ class TableFiles:
         """Yield all rows, in parts. Workers read Parquet themselves, and CSV is read here."""
         max_rows, start = max(PART_CELLS // width, 1), 0
         by_workers = is_on_cluster() and all(hasattr(member.file, "ranges") for member in self.members)
+        _release_memory()
         for n_rows, load in self._ranges(max_rows) if by_workers else self._runs(max_rows):
             yield Part(slice(start, start := start + n_rows), load)
             if self.watch:
                 self.watch(start, self.n_rows)
+        _release_memory()
 
     def _pieces(self) -> Iterator[Table]:
         for member in self.members:
@@ -180,6 +182,12 @@ def _open(path: Path, wanted: Sequence[str]) -> Any:
     from truelabel.files.delimited import DelimitedFile
 
     return DelimitedFile(path, wanted)
+
+
+def _release_memory() -> None:
+    """Hand back what Arrow and NumPy have freed. Each would keep it from the other, and the peak be their sum."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 def _stamp(path: Path) -> tuple[int, int]:

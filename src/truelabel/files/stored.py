@@ -1,6 +1,7 @@
 """What stands in for a DataFrame that is too large to hold."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,5 +67,14 @@ class StoredFrame:
         if not self._fetched or not np.isin(rows, self._fetched[0].index).all():
             wanted = np.unique(np.concatenate([rows, *self._expected]))
             with all_cores():
-                self._fetched[:] = [self.parted.at(wanted, pd.concat).set_axis(wanted)]
+                self._fetched[:] = [
+                    self.parted.then(partial(_like, self.sample.dtypes))
+                    .at(wanted, pd.concat)
+                    .set_axis(wanted)
+                ]
         return self._fetched[0].loc[rows]
+
+
+def _like(types: pd.Series, part: pd.DataFrame) -> pd.DataFrame:
+    """Return a part with its categories as text, which has the same type in every part."""
+    return part.astype({name: types[name] for name, kind in part.dtypes.items() if kind == "category"})
