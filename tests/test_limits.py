@@ -135,16 +135,19 @@ def test_too_large_an_image_is_unreadable_and_never_decoded(side, monkeypatch):
     assert decode_all([header], (8, 8))[1] == [0]
 
 
-def test_the_library_refuses_too_many_classes():
-    y = np.arange(limits.MAX_CLASSES + 1)
-    with pytest.raises(ValueError, match="the limit is 25,000 classes"):
+def test_the_library_refuses_too_many_classes(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CLASSES", 20)
+    y = np.arange(21)
+    with pytest.raises(ValueError, match="the limit is 20 classes"):
         RobustClassifier().fit(y[:, None], y)
-    with pytest.raises(ValueError, match="the limit is 25,000 classes"):
+    with pytest.raises(ValueError, match="the limit is 20 classes"):
         audit_labels([0, 1], np.eye(2, len(y)), classes=y)
 
 
-def test_the_library_refuses_too_many_columns():
-    with pytest.raises(ValueError, match="the limit is 100,000,000"):
-        RobustClassifier().fit(sparse.csr_array((4, 2**31)), [0, 1, 0, 1])
-    with pytest.raises(ValueError, match="the limit is 250,000"):
-        RobustClassifier().fit(pd.DataFrame(np.zeros((4, limits.MAX_COLUMNS + 1))), [0, 1, 0, 1])
+@pytest.mark.parametrize(
+    ("limit", "kind"), [("MAX_COLUMNS", pd.DataFrame), ("MAX_MATRIX_COLUMNS", sparse.csr_array)]
+)
+def test_the_library_refuses_too_many_columns(limit, kind, monkeypatch):
+    monkeypatch.setattr(limits, limit, 3)  # this process has no cap on its memory
+    with pytest.raises(ValueError, match="4 columns, and the limit is 3"):
+        RobustClassifier().fit(kind(np.eye(4)), [0, 1, 0, 1])

@@ -8,6 +8,7 @@ import pytest
 
 from tests.planted import blobs
 from truelabel import RobustClassifier, workflow
+from truelabel.files import delimited, parquet, pieces
 
 NAMES = np.array(["=SUM(A1)", "-x", "stay"])
 NOTES = ["=1+1", "'quoted", "007", "1.50", "NA", 'a "b", c', "two\nlines", " Köln ", "@home", ""]
@@ -217,3 +218,28 @@ def test_no_input_and_no_other_file_is_written_over(plain, run, data, tmp_path):
             workflow.apply(*plain, out=tmp_path / out)
     with pytest.raises(ValueError, match="nothing to apply"):
         workflow.apply(run.folder, data, out=tmp_path / "fixed.csv")
+
+
+@pytest.mark.parametrize("source", ["data.csv", "data.parquet", "parts"])
+@pytest.mark.parametrize("out", ["fixed.csv", "fixed.parquet"])
+def test_a_large_table_is_copied_in_parts_to_the_same_result(case, plain, source, out, tmp_path, monkeypatch):
+    table, data = case[0], tmp_path / source
+    if source == "parts":
+        data.mkdir()
+        table[:90].to_parquet(data / "0.parquet", index=False)
+        table[90:].to_parquet(data / "1.parquet", index=False)
+    else:
+        (table.to_csv if source == "data.csv" else table.to_parquet)(data, index=False)
+
+    def copied():
+        path = workflow.apply(plain[0], data, out=tmp_path / out, wrong="drop", fill_blank=True).path
+        return read(path) if out == "fixed.csv" else pd.read_parquet(path)
+
+    whole = copied()
+    monkeypatch.setattr(pieces, "MAX_WHOLE_BYTES", 0)
+    monkeypatch.setattr(pieces, "PART_BYTES", 1000)
+    monkeypatch.setattr(parquet, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
+    pd.testing.assert_frame_equal(copied(), whole)
+    assert whole["plan"].tolist() == [case[1][0], *case[1][20:]]
+    assert whole["note"].tolist() == [NOTES[0], *table["note"][20:]]

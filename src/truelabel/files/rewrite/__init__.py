@@ -1,8 +1,12 @@
 """Copy a table file with some labels changed, and every other value as it was."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from truelabel.files import reading
+import pyarrow as pa
+
+from truelabel.files.pieces import DELIMITED, PARQUET, TableFiles
+from truelabel.files.reading import RECORDS, WORKBOOKS
 from truelabel.files.rewrite.edit import Edit
 from truelabel.files.table import Table
 from truelabel.files.writing import WRITABLE, replacing
@@ -13,12 +17,12 @@ __all__ = ["Edit", "check_format", "rewrite"]
 def check_format(source: Path, out: Path) -> None:
     """Refuse a kind of file that a copy of `source` cannot be."""
     suffix = source.suffix.lower()
-    own = [suffix] if source.is_file() and (suffix == ".xlsx" or suffix not in reading.WORKBOOKS) else []
+    own = [suffix] if source.is_file() and (suffix == ".xlsx" or suffix not in WORKBOOKS) else []
     if out.suffix.lower() not in (allowed := list(dict.fromkeys([*own, *WRITABLE]))):
         raise ValueError(f"--out must end in one of {', '.join(allowed)}, and {out.name} does not.")
 
 
-def rewrite(table: Table, edit: Edit, out: Path) -> list[str]:
+def rewrite(table: Table | TableFiles, edit: Edit, out: Path) -> list[str]:
     """Write the edited copy, and return what the user should know about it.
 
     In the table's own format, all that is not edited is carried over from the file itself. No value is made safe
@@ -29,15 +33,24 @@ def rewrite(table: Table, edit: Edit, out: Path) -> list[str]:
     suffix, notices = out.suffix.lower(), []
     with replacing(out) as draft:
         if suffix != table.path.suffix.lower() or not table.path.is_file():
-            columnar.convert(edit.applied(table.cells), suffix, draft)
-        elif suffix in reading.DELIMITED:
-            text.rewrite_delimited(table, edit, draft)
-        elif suffix in reading.RECORDS:
+            columnar.write_parts(_edited_parts(table, edit), suffix, draft)
+        elif suffix in PARQUET:
+            parts = columnar.as_stored(_edited_parts(table, edit), table.path, edit.old_name)
+            columnar.write_parts(parts, ".parquet", draft)
+        elif suffix in DELIMITED or isinstance(table, TableFiles):
+            start = table if isinstance(table, Table) else next(table.members[0].file.pieces(table.names))
+            text.rewrite_delimited(table.path, start.layout, edit, draft)
+        elif suffix in RECORDS:
             text.rewrite_records(table, edit, draft)
-        elif suffix in reading.PARQUET:
-            columnar.rewrite_parquet(table, edit, draft)
         else:
             from truelabel.files.rewrite.workbook import rewrite_workbook
 
             notices = rewrite_workbook(table, edit, draft)
     return notices
+
+
+def _edited_parts(table: Table | TableFiles, edit: Edit) -> Iterator[pa.Table]:
+    if isinstance(table, Table):
+        yield edit.applied(table.cells)
+    else:
+        yield from (edit.part(rows).applied(load().cells) for rows, load in table.parts(1))

@@ -2,37 +2,50 @@
 
 import csv
 import json
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from truelabel.files.rewrite.edit import Edit
 from truelabel.files.table import Table
 
 
-def rewrite_parquet(table: Table, edit: Edit, out: Path) -> None:
-    """Write the edited copy of a Parquet file, with its own column names, types and metadata."""
-    schema = pq.read_schema(table.path)
-    cells = table.cells.rename_columns(schema.names).replace_schema_metadata(schema.metadata)
-    pq.write_table(edit.applied(cells), out)
+def as_stored(parts: Iterator[pa.Table], source: Path, added: str) -> Iterator[pa.Table]:
+    """Give the edited parts of a Parquet file that file's own column names and metadata."""
+    schema = pq.read_schema(source)
+    for cells in parts:
+        yield cells.rename_columns([*schema.names, added]).replace_schema_metadata(schema.metadata)
 
 
-def convert(cells: pa.Table, suffix: str, out: Path) -> None:
+def write_parts(parts: Iterator[pa.Table], suffix: str, out: Path) -> None:
     """Write cells in the format that `suffix` names. What was read as text is written as text."""
+    first = next(parts)
+    parts = chain([first], parts)
     if suffix == ".parquet":
-        pq.write_table(cells, out)
+        with pq.ParquetWriter(out, first.schema) as parquet:
+            for cells in parts:
+                parquet.write_table(cells if cells.schema == first.schema else _like(first, cells))
         return
-    table = Table(out, cells)
-    if suffix != ".jsonl":
-        cells = pa.table([table.strings(name) for name in table.names], table.names)
     with out.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
         if suffix != ".jsonl":
-            writer.writerow(table.names)
-        for batch in cells.to_batches(10_000):
-            for record in batch.to_pylist():
-                if suffix == ".jsonl":
-                    file.write(json.dumps(record, ensure_ascii=False, default=str) + "\n")
-                else:
-                    writer.writerow(record.values())
+            writer.writerow(first.column_names)
+        for batch in (batch for cells in parts for batch in cells.to_batches(10_000)):
+            if suffix == ".jsonl":
+                file.writelines(
+                    json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in batch.to_pylist()
+                )
+            else:
+                table = Table(out, pa.table(batch))
+                writer.writerows(zip(*(table.strings(name).to_pylist() for name in table.names), strict=True))
+
+
+def _like(first: pa.Table, cells: pa.Table) -> pa.Table:
+    try:
+        return cells.cast(first.schema)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"The files store a column as different types ({error}). Write a .csv file."
+        ) from None

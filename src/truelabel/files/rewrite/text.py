@@ -5,11 +5,11 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from truelabel.files.decoding import encoding_of
-from truelabel.files.delimited import any_field_size
+from truelabel.files.delimited import Layout, any_field_size
 from truelabel.files.rewrite.edit import Edit
 from truelabel.files.table import Table
 
@@ -17,9 +17,9 @@ _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 _DECODER = json.JSONDecoder()
 
 
-def rewrite_delimited(table: Table, edit: Edit, out: Path) -> None:
+def rewrite_delimited(path: Path, layout: Layout, edit: Edit, out: Path) -> None:
     """Write the edited copy of a CSV or TSV file, in its encoding and with its title and line ends."""
-    layout, buffer, row = table.layout, io.StringIO(), 0
+    buffer, row, n_rows = io.StringIO(), 0, len(edit.labels)
     quoting = csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE
     dialect = {"delimiter": layout.delimiter, "quoting": quoting, "quotechar": '"' if layout.quoted else None}
     writer = csv.writer(buffer, **dialect)
@@ -32,36 +32,35 @@ def rewrite_delimited(table: Table, edit: Edit, out: Path) -> None:
 
     endings: dict[str, str] = {}
     with (
-        table.path.open(encoding=layout.encoding, newline="") as source,
+        path.open(encoding=layout.encoding, newline="") as source,
         out.open("w", encoding=layout.encoding, newline="") as copy,
         any_field_size(),
     ):
         *above, header = islice(source, layout.lines_above_data)
         body, end = _split_end(header)
         copy.writelines([*above, body, spell("", edit.old_name), end])
-        for cells, text in _records(source, dialect):
-            if not any(cell.strip() for cell in cells):
-                copy.write(text)
+        dropped, labels = edit.dropped.data, edit.labels.data  # a view's items are plain numbers, and quick
+        for cells, body, end in _records(source, dialect):
+            if not any(map(str.strip, cells)):
+                copy.write(body + end)
                 continue
-            if row == len(table) or len(cells) != len(table.names):
+            if row == n_rows or len(cells) != len(layout.names):
                 break
-            if not edit.dropped[row]:
-                old, (body, end) = cells[edit.column], _split_end(text)
-                if row in edit.labels:
-                    cells[edit.column] = edit.labels[row]
+            if not dropped[row]:
+                old = cells[edit.column]
+                if labels[row] >= 0:
+                    cells[edit.column] = edit.classes[labels[row]]
                     body = spell(*cells)
                 copy.write(body + (endings.get(old) or endings.setdefault(old, spell("", old))) + end)
             row += 1
         else:
-            if row == len(table):
+            if row == n_rows:
                 return
-    raise ValueError(
-        f"{table.path.name} cannot be copied line by line, near row {row:,}. Write a .parquet file."
-    )
+    raise ValueError(f"{path.name} cannot be copied line by line, near row {row:,}. Write a .parquet file.")
 
 
-def _records(lines: Iterator[str], dialect: dict) -> Iterator[tuple[list[str], str]]:
-    """Yield each record's cells, and the text that they were read from."""
+def _records(lines: Iterator[str], dialect: dict) -> Iterator[tuple[list[str], str, str]]:
+    """Yield each record's cells, the text that they were read from, and its line end."""
     taken: list[str] = []
 
     def watched() -> Iterator[str]:
@@ -69,9 +68,14 @@ def _records(lines: Iterator[str], dialect: dict) -> Iterator[tuple[list[str], s
             taken.append(line)
             yield line
 
-    for cells in csv.reader(watched(), **dialect):
-        yield cells, "".join(taken)
-        taken.clear()
+    for line in lines:
+        if '"' in line:  # then the record may go on over further lines
+            taken[:] = [line]
+            cells = next(csv.reader(chain([line], watched()), **dialect))
+            yield cells, *_split_end("".join(taken))
+        else:
+            body, end = _split_end(line)
+            yield body.split(dialect["delimiter"]), body, end
 
 
 def _split_end(text: str) -> tuple[str, str]:
@@ -88,6 +92,7 @@ def rewrite_records(table: Table, edit: Edit, out: Path) -> None:
     def label_of(row: int) -> str:
         return lines[row][slice(*_find_value(lines[row], name))] or "null"
 
+    changes = dict(edit.changes())
     stored = {text: label_of(row) for text, row in edit.examples(table).items()}
     key, old_key = (json.dumps(text, ensure_ascii=False) for text in (name, edit.old_name))
     with out.open("w", encoding=encoding, newline="") as copy:
@@ -96,8 +101,8 @@ def rewrite_records(table: Table, edit: Edit, out: Path) -> None:
                 continue
             start, stop = _find_value(line, name)
             added = [f"{old_key}: {line[start:stop] or 'null'}"]
-            if row in edit.labels:
-                new = stored.get(edit.labels[row]) or json.dumps(edit.labels[row], ensure_ascii=False)
+            if row in changes:
+                new = stored.get(changes[row]) or json.dumps(changes[row], ensure_ascii=False)
                 if stop:
                     line = line[:start] + new + line[stop:]
                 else:

@@ -33,7 +33,7 @@ def rewrite_workbook(table: Table, edit: Edit, out: Path) -> list[str]:
     put(header, last, edit.old_name)
     for line, cell in zip(lines, old, strict=True):
         put(line, last, *cell)
-    for row, text in edit.labels.items():
+    for row, text in edit.changes():
         put(lines[row], label, *(old[examples[text]] if text in examples else (text, "s", None)))
     _remove_lines(sheet, np.array(lines)[edit.dropped].tolist())
     book.save(out)
