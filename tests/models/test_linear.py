@@ -1,4 +1,6 @@
 import pickle
+import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from truelabel import CWDClassifier, noise
 from truelabel.models import CEGEClassifier, LICSClassifier, MuSGDClassifier, ULEClassifier
-from truelabel.models.linear import estimate
+from truelabel.models.linear import estimate, sums
 
 MODELS = [CWDClassifier(), ULEClassifier(), MuSGDClassifier(max_iter=200), LICSClassifier(), CEGEClassifier()]
 UNEVEN = noise.binary_matrix(0.45, 0.05)
@@ -25,6 +28,7 @@ def problem(matrix, n_rows=4000, n_features=5, gap=3.0):
     return X, y, noise.add_noise(y, matrix, random_state=rng)
 
 
+@pytest.mark.filterwarnings("ignore:The noise cannot be estimated")
 @parametrize_with_checks(MODELS)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
@@ -93,6 +97,54 @@ def test_weights_that_sum_to_one_are_not_taken_for_one_row(model):
 def test_constant_features_predict_the_larger_class(model):
     model = clone(model).set_params(noise_matrix=np.eye(2)).fit(np.ones((20, 2)), np.arange(20) % 3 > 0)
     assert model.predict([[1, 1]]).tolist() == [True]
+
+
+def test_the_score_skips_rows_without_a_label():
+    X, y, noisy = problem(UNEVEN)
+    names = np.array(["a", "b"], dtype=object)
+    model = ULEClassifier(noise_matrix=UNEVEN).fit(X, names[noisy])
+    gappy = np.concatenate([[None, np.nan, "", " "] * 250, names[y[1000:]]])
+    assert model.score(X, gappy) == model.score(X[1000:], names[y[1000:]]) > 0.97
+
+
+def test_columns_are_found_by_name_and_a_missing_one_is_named():
+    X, _, noisy = problem(UNEVEN)
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    model = CWDClassifier(noise_matrix=UNEVEN).fit(frame, noisy)
+    other = frame.iloc[:, ::-1].assign(remark="none")
+    assert_array_equal(model.decision_function(other), model.decision_function(frame))
+    with pytest.raises(ValueError, match="missing:\n- c"):
+        model.predict(frame.drop(columns="c"))
+
+
+def test_labels_unrelated_to_the_features_get_a_warning_in_place_of_a_matrix():
+    X, _, noisy = problem(UNEVEN, gap=0)
+    with pytest.warns(UserWarning, match="noise cannot be estimated"):
+        assert_array_equal(CWDClassifier().fit(X, noisy).noise_matrix_, np.eye(2))
+
+
+def test_outputs_solved_in_groups_are_those_solved_together(monkeypatch):
+    matrix = noise.pair_matrix(5, 0.3)
+    X, _, noisy = problem(matrix, 100, 1100)
+    together = CWDClassifier(noise_matrix=matrix).fit(X, noisy).decision_function(X)
+    monkeypatch.setattr(sums, "DESCENT_WEIGHTS", 2200)
+    assert_allclose(
+        CWDClassifier(noise_matrix=matrix).fit(X, noisy).decision_function(X), together, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("model", [CWDClassifier(), ULEClassifier()])
+def test_many_classes_take_no_array_of_rows_by_classes(model):
+    matrix = noise.symmetric_matrix(400, 0.2)
+    y = np.arange(60_000) % 400
+    X = np.random.default_rng(0).normal(size=(400, 8))[y]
+    model = clone(model).set_params(noise_matrix=matrix, max_iter=1)
+    tracemalloc.start()
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        model.fit(X, y).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(y) * 400 / 2
 
 
 def test_a_column_of_categories_is_named():

@@ -1,5 +1,6 @@
 """What the published linear estimators share: their input, their noise matrix and their predictions."""
 
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -8,11 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api.types import is_numeric_dtype, is_object_dtype
 from scipy import special
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from truelabel.models.classifier import Classifier
 from truelabel.models.linear import margins
 from truelabel.models.linear.descent import minimise
 from truelabel.models.linear.design import Design, default_penalty
@@ -21,12 +22,12 @@ from truelabel.models.linear.rows import Rows
 from truelabel.models.linear.sums import LeastSquares
 from truelabel.models.refit import forget_fit
 from truelabel.noise import check_noise_matrix, clean_prior
-from truelabel.threads import all_cores
+from truelabel.threads import all_cores, parts
 
 SIGNS = np.array([[-1.0], [1.0]])
 
 
-class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
+class CorrectedLinearClassifier(Classifier):
     """A linear model trained on the rows of a correction matrix in place of one-hot labels.
 
     A subclass gives `_correction`, and `_descend` if it has an optimiser of its own.
@@ -80,20 +81,29 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return a raw score for each class, or with two classes the score of ``classes_[1]``."""
-        check_is_fitted(self, "coef_")
-        scores = self._check_features(X, reset=False) @ self.coef_.T + self.intercept_
-        return scores.ravel() if len(self.classes_) == 2 else scores
+        return self._from_scores(X, lambda scores: scores.ravel() if scores.shape[1] == 1 else scores)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the predicted true class of each row."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+        likeliest = self._from_scores(X, _likeliest)
+        return self.classes_[likeliest]
 
     @available_if(lambda self: self.loss == "logistic")
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each true class. Only the logistic loss has probabilities."""
-        scores = self.decision_function(X)
-        return special.expit(scores[:, None] * SIGNS.T) if scores.ndim == 1 else special.softmax(scores, 1)
+        return self._from_scores(X, _probabilities)
+
+    def _from_scores(self, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Score and `convert` a part of the rows at a time, so that only the result is held whole."""
+        check_is_fitted(self, "coef_")
+        X = self._check_features(X, reset=False)
+        n_rows, weights, result = X.shape[0], np.ascontiguousarray(self.coef_.T), None
+        for part in parts(n_rows, len(self.coef_) + X.size // n_rows):
+            found = convert(X[part] @ weights + self.intercept_)
+            if result is None:
+                result = np.empty((n_rows, *found.shape[1:]), found.dtype)
+            result[part] = found
+        return np.asarray(result)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -119,13 +129,11 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
         self.coef_, self.intercept_, self.alpha_, self.n_iter_ = solution
 
     def _solve_iteratively(self, rows: Rows, correction: np.ndarray) -> None:
-        design = Design(rows.X, rows.weight, self.fit_intercept)
+        design, targets = Design(rows, self.fit_intercept), self._targets(correction)
         loss = (self._losses if len(self.classes_) == 2 else self._multiclass_losses)[self.loss]
-        targets = self._targets(correction)[rows.codes]
-        stretch = float(np.sqrt(design.share @ np.square(targets).sum(axis=1)))
-        self.alpha_ = self.alpha or self._default_penalty(
-            design, margins.curvature(loss) / 2 * max(stretch, 1)
-        )
+        stretch = float(np.sqrt(design.share @ np.square(targets).sum(axis=1)[rows.codes]))
+        factor = margins.curvature(loss) / 2 * max(stretch, 1)
+        self.alpha_ = self.alpha or self._default_penalty(design, factor)
         with all_cores():
             weights, self.n_iter_ = self._descend(design, loss, targets)
         coefficients, self.intercept_ = design.split(weights)
@@ -155,6 +163,9 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
         check_count("max_iter", self.max_iter)
 
     def _check_features(self, X: Any, reset: bool) -> Any:
+        names = None if reset else getattr(self, "feature_names_in_", None)
+        if names is not None and isinstance(X, pd.DataFrame) and set(names) <= set(X.columns):
+            X = X if np.array_equal(X.columns, names) else X[names]
         if isinstance(X, pd.DataFrame) and (other := _non_numeric(X)):
             raise ValueError(
                 f"{type(self).__name__} takes only numbers, and the column {other[0]!r} holds something else. "
@@ -175,6 +186,14 @@ class CorrectedLinearClassifier(ClassifierMixin, BaseEstimator):
             self.noise_matrix_ = check_noise_matrix(self.noise_matrix, classes=classes)
         self.classes_ = classes
         return rows
+
+
+def _likeliest(scores: np.ndarray) -> np.ndarray:
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def _probabilities(scores: np.ndarray) -> np.ndarray:
+    return special.expit(scores * SIGNS.T) if scores.shape[1] == 1 else special.softmax(scores, axis=1)
 
 
 def _non_numeric(frame: pd.DataFrame) -> list:

@@ -152,10 +152,9 @@ class LICSClassifier(CorrectedLinearClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.radius is not None and not (
-            isinstance(self.radius, Real) and 0 <= float(self.radius) < np.inf
-        ):
-            raise ValueError(f"radius must be 0 or more, not {self.radius!r}.")
+        radius = self.radius
+        if radius is not None and not (isinstance(radius, Real) and 0 <= float(radius) < np.inf):
+            raise ValueError(f"radius must be 0 or more, not {radius!r}.")
 
     def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
         return lics_correction(self.noise_matrix_, self._prior(counts))
@@ -165,10 +164,10 @@ class LICSClassifier(CorrectedLinearClassifier):
 
     def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
         weights, n_iter = super()._descend(design, loss, targets)
-        centroid, gain = design.centroid(np.sign(targets)), -margins.label_slope(loss) * abs(targets[0, 0])
-        radius = (
-            (typical_variance(design.variance) / design.n_rows) ** 2 if self.radius is None else self.radius
-        )
+        centroid = design.centroid(np.sign(targets)[design.codes])
+        gain = -margins.label_slope(loss) * abs(targets[0, 0])
+        squared_error = typical_variance(design.variance) / design.n_rows  # Of the centroid, in one column.
+        radius = squared_error**2 if self.radius is None else self.radius
         for _ in range(LICS_ROUNDS if radius else 0):
             reward = gain * centroid_shift(design, centroid, weights, radius, self.alpha_)
             weights, steps = minimise(

@@ -23,7 +23,10 @@ def minimise(
     reward: np.ndarray | float = 0.0,
     start: np.ndarray | float = 0.0,
 ) -> tuple[np.ndarray, int]:
-    """Return the weights that minimise the risk less ``sum(reward * weights)``, and the steps taken."""
+    """Return the weights that minimise the risk less ``sum(reward * weights)``, and the steps taken.
+
+    Row y of `targets` is the target of the rows labelled y.
+    """
     shape = len(design.squares), targets.shape[1]
     whitening = design.whitening(curvature(loss), alpha)
 
@@ -64,10 +67,10 @@ def stochastic_descent(
     Steps shrink as 1 / step number, within a ball that holds the minimum of the clean risk. The second half
     of the path is averaged.
     """
-    label_gradient = label_slope(loss) * design.centroid(targets)
+    label_gradient = label_slope(loss) * design.centroid(targets[design.codes])
     strength = 2 * alpha
     cumulative = design.share.cumsum()[:-1]
-    sampled = len(targets) > batch_size
+    sampled = len(design.codes) > batch_size
     weights, average = np.zeros((2, *label_gradient.shape))
     for step in range(1, n_steps + 1):
         batch = design.X[cumulative.searchsorted(np.sort(rng.random(batch_size)))] if sampled else None

@@ -7,11 +7,13 @@ from scipy import linalg, sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from truelabel.models.linear.margins import Loss
+from truelabel.models.linear.rows import Rows
 from truelabel.threads import each, parts
 
 CONSTANT = 1e-24  # A variance this small is rounding error.
 MAX_WHITENED = 256  # Columns up to which taking out their correlations costs less than it saves.
 WHITENING_ROWS = 4000
+LANES = 8  # Partial sums of a gradient. Their number is fixed, so the result is the same on any cores.
 
 
 def default_penalty(variance: np.ndarray, n_rows: float) -> float:
@@ -40,8 +42,8 @@ class Design:
     risk can fall without limit along it. That column is as large as a typical row, so the penalty is slight.
     """
 
-    def __init__(self, X: Any, weight: np.ndarray, fit_intercept: bool) -> None:
-        self.X = X.astype(np.float64, copy=False)
+    def __init__(self, rows: Rows, fit_intercept: bool) -> None:
+        self.X, self.codes, weight = rows.X.astype(np.float64, copy=False), rows.codes, rows.weight
         self.n_rows = max(float(weight.sum()), len(weight))  # Weights scaled to sum to 1 are not one row.
         self.share = weight / weight.sum()
         self.mean, self.variance = _mean_and_variance(self.X, self.share)
@@ -58,9 +60,8 @@ class Design:
         if sparse.issparse(self.X) or n_features > min(MAX_WHITENED, n_rows / 10):
             return sparse.diags_array(diagonal**-0.5)
         sample = self.X[:: max(1, n_rows // WHITENING_ROWS)] - self.mean
-        sample /= np.sqrt(
-            np.square(sample).sum(axis=0) + CONSTANT
-        )  # Correlations alone come from the sample.
+        # Correlations alone come from the sample.
+        sample /= np.sqrt(np.square(sample).sum(axis=0) + CONSTANT)
         sample *= np.sqrt(0.999 * curvature * self.variance)
         hessian = linalg.block_diag(sample.T @ sample, 0)
         np.fill_diagonal(hessian, diagonal)
@@ -81,18 +82,32 @@ class Design:
         return self._centre((targets.T @ (self.X if X is None else X)).T, targets.sum(axis=0))
 
     def risk(self, weights: np.ndarray, loss: Loss, targets: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the mean loss and its gradient. Dense rows are read once, in blocks shared among the cores."""
+        """Return the mean loss against the `targets` of each label, and its gradient.
+
+        The rows are read once, in blocks that are shared among the cores.
+        """
         coefficients, intercepts = self.split(weights)
+        blocks = self._blocks(weights.shape[1])
 
-        def measure(part: slice) -> tuple[float, np.ndarray, np.ndarray]:
-            X = self.X if sparse.issparse(self.X) else self.X[part]
-            losses, slopes = loss(X @ coefficients + intercepts, targets[part])
-            slopes *= self.share[part, None]
-            return (self.share[part] @ losses).sum(), (slopes.T @ X).T, slopes.sum(axis=0)
+        def measure(lane: int) -> tuple[float, np.ndarray, np.ndarray]:
+            value, sums, total = 0.0, np.zeros_like(coefficients), np.zeros_like(intercepts)
+            for part in blocks[lane::LANES]:
+                X = self.X if len(blocks) == 1 else self.X[part]
+                losses, slopes = loss(X @ coefficients + intercepts, targets.take(self.codes[part], axis=0))
+                slopes *= self.share[part, None]
+                value += (self.share[part] @ losses).sum()
+                sums += (slopes.T @ X).T
+                total += slopes.sum(axis=0)
+            return value, sums, total
 
-        blocks = [slice(None)] if sparse.issparse(self.X) else parts(*self.X.shape)
-        value, sums, total = (np.sum(column, axis=0) for column in zip(*each(measure, blocks), strict=True))
-        return value, self._centre(sums, total)
+        values, sums, totals = zip(*each(measure, range(min(LANES, len(blocks)))), strict=True)
+        return sum(values), self._centre(sum(sums), sum(totals))
+
+    def _blocks(self, n_outputs: int) -> list[slice]:
+        n_rows, n_features = self.X.shape
+        if sparse.issparse(self.X):  # A block's scores may be as large as the gradient that it adds to.
+            return parts(n_rows, n_outputs, max(n_features * n_outputs, 1 << 20))
+        return parts(n_rows, n_features + n_outputs)
 
     def _centre(self, sums: np.ndarray, total: np.ndarray) -> np.ndarray:
         return np.vstack([sums - np.outer(self.mean, total), self.constant * total])

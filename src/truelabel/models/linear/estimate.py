@@ -1,5 +1,6 @@
 """The noise matrix of a linear estimator that was not given one."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -52,7 +53,15 @@ class Sample:
             X = X[folds.rows]
             scores = fit_ridge(X, examples).scores(X, examples.tickets)
             head = fit_head([scores], examples.y, examples.weight)
-        return head.transition if head.informative else np.eye(self.n_classes)
+        if head.informative:
+            return head.transition
+        warnings.warn(
+            "The noise cannot be estimated: a linear model predicts the labels no better than guessing does. "
+            "They are taken as they are, and noise_matrix_ means nothing. Pass noise_matrix if it is known, or "
+            "use RobustClassifier, which also fits trees and kernels.",
+            stacklevel=3,
+        )
+        return np.eye(self.n_classes)
 
     def _thin(self) -> Rows:
         rows = Rows.join(self.batches)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import _check_sample_weight
+from sklearn.utils import check_array
 
 from truelabel.features.inputs import check_length
 from truelabel.features.labels import encode_labels
@@ -22,9 +22,7 @@ class Rows(NamedTuple):
         """Return the rows that have a label and a weight, and the classes."""
         classes, codes = encode_labels(y, classes)
         check_length("X", X.shape[0], len(codes))
-        rows = cls(
-            X, codes, _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-        )
+        rows = cls(X, codes, np.ones(len(codes)) if sample_weight is None else _weights(sample_weight, codes))
         used = (codes >= 0) & (rows.weight > 0)
         if not used.any():
             raise ValueError("sample_weight is zero for every row that has a label.")
@@ -45,3 +43,13 @@ class Rows(NamedTuple):
     def take(self, rows: slice | np.ndarray) -> "Rows":
         """Return some of the rows."""
         return Rows(self.X[rows], self.codes[rows], self.weight[rows])
+
+
+def _weights(sample_weight: Any, codes: np.ndarray) -> np.ndarray:
+    """Check the weights of a batch, in which they may all belong to one class."""
+    weight = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weight.shape != codes.shape:
+        raise ValueError(f"sample_weight has shape {weight.shape}, but there are {len(codes)} rows.")
+    return weight

@@ -13,6 +13,7 @@ from truelabel.threads import all_cores
 
 SMALL_SCATTER = 1_000_000  # A scatter matrix of up to this many entries is always worth forming.
 BLOCK_ROWS = 4096  # Dense rows are centred in blocks, which stay in cache.
+DESCENT_WEIGHTS = 1 << 19  # Solved for at a time. L-BFGS keeps some 30 copies of them.
 
 
 class Solution(NamedTuple):
@@ -94,13 +95,16 @@ class LeastSquares:
     def _solve_rows(
         self, targets: np.ndarray, alpha: float | None, fit_intercept: bool, max_iter: int
     ) -> Solution:
-        rows = Rows.join(self.batches)
-        design = Design(rows.X, rows.weight, fit_intercept)
+        design = Design(Rows.join(self.batches), fit_intercept)
         alpha = alpha or default_penalty(design.variance, design.n_rows)
-        level = (
-            fit_intercept * self.counts @ targets / self.counts.sum()
-        )  # Taken out, it escapes the penalty.
+        # The mean target is taken out, so that it escapes the penalty.
+        level = fit_intercept * self.counts @ targets / self.counts.sum()
+        # Under the squared loss, each output is a problem of its own.
+        step = max(1, DESCENT_WEIGHTS // self.n_features)
+        groups = np.hsplit(targets - level, range(step, len(level), step))
         with all_cores():
-            weights, n_iter = minimise(design, squared, (targets - level)[rows.codes], alpha, max_iter)
-        coefficients, intercepts = design.split(weights)
-        return Solution(coefficients.T, intercepts + level, alpha, n_iter)
+            found, steps = zip(
+                *(minimise(design, squared, each, alpha, max_iter) for each in groups), strict=True
+            )
+        coefficients, intercepts = design.split(np.hstack(found))
+        return Solution(coefficients.T, intercepts + level, alpha, max(steps))

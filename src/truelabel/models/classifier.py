@@ -1,0 +1,23 @@
+"""What every estimator of truelabel shares."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from truelabel.features.inputs import check_length
+from truelabel.features.labels import has_label
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier for which a row may lack its label."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the labelled rows whose label is predicted. On noisy labels, see `corrected_scorer`."""
+        present, predicted = has_label(y), self.predict(X)
+        check_length("X", len(predicted), len(present))
+        if not present.any():
+            raise ValueError("No row has a label.")
+        labels = np.asarray(y, dtype=object).ravel()[present]
+        weight = None if sample_weight is None else np.asarray(sample_weight)[present]
+        return float(np.average(predicted[present] == labels, weights=weight))
