@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse, special
 
 from truelabel.noise.matrix import check_noise_matrix, check_rate, symmetric_matrix
+from truelabel.threads import parts
 
 RATE_SPREAD = 0.1  # Standard deviation of the flip rates of single rows.
-BLOCK_VALUES = 4_000_000  # Features are made float in blocks of this many values.
 
 Seed = int | np.random.Generator | None
 
@@ -69,10 +69,8 @@ def add_instance_noise(
     """
     classes, codes = _encode(y, classes)
     check_rate(rate, len(classes))
-    features = _as_features(X, len(codes))
-    return classes[
-        _flip_by_features(features, codes, len(classes), rate, np.random.default_rng(random_state))
-    ]
+    rng = np.random.default_rng(random_state)
+    return classes[_flip_by_features(_as_features(X, len(codes)), codes, len(classes), rate, rng)]
 
 
 def add_outlier_noise(
@@ -136,19 +134,22 @@ def _encode(y: ArrayLike, classes: ArrayLike | None) -> tuple[np.ndarray, np.nda
     y = np.asarray(y)
     if y.ndim != 1 or not len(y):
         raise ValueError(f"y must hold one label for each row, but has shape {y.shape}.")
+    labels = (
+        y.tolist() if y.dtype.kind in "OU" else None
+    )  # Hashing text is many times faster than sorting it.
     try:
-        present, codes = np.unique(y, return_inverse=True)
+        present = np.unique(y if labels is None else np.array(list(set(labels)), dtype=y.dtype))
         if (present != present).any():
             raise TypeError("NaN is no label")
     except TypeError as error:
         raise ValueError("y has missing labels, or mixes text and numbers. Leave those rows out.") from error
-    if classes is None:
-        return present, codes
-    classes = np.asarray(classes)
+    classes = present if classes is None else np.asarray(classes)
     position = {label: i for i, label in enumerate(classes.tolist())}
     if unknown := [label for label in present.tolist() if label not in position]:
         raise ValueError(f"y holds labels that are not in classes: {unknown[:10]}.")
-    return classes, np.array([position[label] for label in present.tolist()])[codes]
+    if labels is not None:
+        return classes, np.array([position[label] for label in labels])
+    return classes, np.array([position[label] for label in present.tolist()])[present.searchsorted(y)]
 
 
 def _as_features(X: Any, n_rows: int) -> Any:
@@ -158,11 +159,17 @@ def _as_features(X: Any, n_rows: int) -> Any:
     return X if X.ndim == 2 else X.reshape(n_rows, -1)
 
 
+def _rows_by_class(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:
+    order = np.argsort(
+        codes.astype(np.min_scalar_type(n_classes)), kind="stable"
+    )  # Small types sort by radix.
+    return np.split(order, np.bincount(codes, minlength=n_classes).cumsum()[:-1])
+
+
 def _flip(codes: np.ndarray, transition: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     noisy = np.empty_like(codes)
-    for true_class, row in enumerate(transition):
-        members = codes == true_class
-        noisy[members] = rng.choice(len(row), size=members.sum(), p=row)
+    for members, row in zip(_rows_by_class(codes, len(transition)), transition, strict=True):
+        noisy[members] = rng.choice(len(row), size=len(members), p=row)
     return noisy
 
 
@@ -173,22 +180,23 @@ def _flip_by_features(
     low, high = special.ndtr((np.array([0, 1]) - rate) / RATE_SPREAD)
     rates = (rate + RATE_SPREAD * special.ndtri(rng.uniform(low, high, len(codes)))).clip(0, 1)
     noisy = np.empty_like(codes)
-    for true_class in range(n_classes):
-        members = np.flatnonzero(codes == true_class)
+    for true_class, members in enumerate(_rows_by_class(codes, n_classes)):
         projection = rng.normal(size=(X.shape[1], n_classes)) / scale[:, None]
-        logits = X[members].astype(np.float64) @ projection - mean @ projection
-        cumulative = instance_probabilities(logits, true_class, rates[members]).cumsum(axis=1)
-        noisy[members] = (rng.random((len(members), 1)) >= cumulative[:, :-1]).sum(axis=1)
+        offset = mean @ projection
+        for part in parts(len(members), n_classes + X.size // len(codes)):
+            rows = members[part]
+            logits = X[rows].astype(np.float64) @ projection - offset
+            cumulative = instance_probabilities(logits, true_class, rates[rows]).cumsum(axis=1)
+            noisy[rows] = (rng.random((len(rows), 1)) >= cumulative[:, :-1]).sum(axis=1)
     return noisy
 
 
 def _mean_and_scale(X: Any) -> tuple[np.ndarray, np.ndarray]:
     n_rows, n_features = X.shape
-    step = n_rows if sparse.issparse(X) else max(1, BLOCK_VALUES // n_features)
     mean, square = np.zeros((2, n_features))
-    for start in range(0, n_rows, step):
+    for part in parts(n_rows, X.size // n_rows):
         try:
-            block = X[start : start + step].astype(np.float64)
+            block = X[part].astype(np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError("Instance-dependent noise needs numeric features. Encode X first.") from error
         mean += block.sum(axis=0) / n_rows

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize
 
 from truelabel.noise.matrix import ROUNDING
+from truelabel.threads import parts
 
 THRESHOLD_TOLERANCE = 1e-6
 FEASIBLE = 1e-8  # How far outside the smallest simplex a row may end up.
@@ -38,11 +39,7 @@ def estimate_by_anchors(probabilities: ArrayLike, *, percentile: float | None = 
            [0.3, 0.7]])
     """
     P = _check_probabilities(probabilities)
-    anchors = P.argmax(axis=0)
-    if percentile is not None:
-        below = np.percentile(P, percentile, axis=0, method="higher") > P
-        anchors = np.where(below.any(axis=0), np.where(below, P, -1).argmax(axis=0), anchors)
-    return P[anchors]
+    return _anchor_rows(P, percentile)
 
 
 def estimate_by_dual_t(
@@ -59,8 +56,9 @@ def estimate_by_dual_t(
            [0. , 1. ]])
     """
     P = _check_probabilities(probabilities)
-    counts = _count_pairs(P.argmax(axis=1), _check_codes(y, P), P.shape[1])
-    return estimate_by_anchors(P, percentile=percentile) @ _normalise_rows(counts)
+    predicted = np.concatenate([P[part].argmax(axis=1) for part in parts(*P.shape)])
+    counts = _count_pairs(predicted, _check_codes(y, P), P.shape[1])
+    return _anchor_rows(P, percentile) @ _normalise_rows(counts)
 
 
 def confident_joint(probabilities: ArrayLike, y: ArrayLike) -> np.ndarray:
@@ -80,9 +78,11 @@ def confident_joint(probabilities: ArrayLike, y: ArrayLike) -> np.ndarray:
     sizes = np.bincount(codes, minlength=n_classes)
     totals = np.bincount(codes, weights=P[np.arange(len(P)), codes], minlength=n_classes)
     thresholds = np.divide(totals, sizes, out=np.full(n_classes, np.inf), where=sizes > 0)
-    reached = thresholds - THRESHOLD_TOLERANCE <= P
-    confident = reached.any(axis=1)
-    counts = _count_pairs(np.where(reached, P, -1).argmax(axis=1)[confident], codes[confident], n_classes)
+    assigned = np.empty(len(P), dtype=np.intp)
+    for part in parts(*P.shape):
+        reached = thresholds - THRESHOLD_TOLERANCE <= P[part]
+        assigned[part] = np.where(reached.any(axis=1), np.where(reached, P[part], -1).argmax(axis=1), -1)
+    counts = _count_pairs(assigned[assigned >= 0], codes[assigned >= 0], n_classes)
     return np.maximum(counts, np.eye(n_classes, dtype=counts.dtype))
 
 
@@ -113,7 +113,7 @@ def estimate_by_min_volume(probabilities: ArrayLike) -> np.ndarray:
            [0.3, 0.7]])
     """
     P = _check_probabilities(probabilities)
-    n_classes = P.shape[1]
+    P, n_classes = P / P.sum(axis=1, keepdims=True, dtype=np.float64), P.shape[1]
     if np.linalg.matrix_rank(P.T @ P, hermitian=True) < n_classes:
         raise ValueError(
             f"The probabilities do not tell all {n_classes} classes apart, so the smallest simplex around "
@@ -172,17 +172,31 @@ def _smallest_simplex(P: np.ndarray, start: np.ndarray) -> np.ndarray:
     return transition
 
 
+def _anchor_rows(P: np.ndarray, percentile: float | None) -> np.ndarray:
+    """Return each class's most confident row, or the most confident one below a percentile."""
+    anchors = np.empty(P.shape[1], dtype=np.intp)
+    for classes in parts(P.shape[1], len(P)):
+        confidence = np.array(P[:, classes].T, order="C")
+        if percentile is not None:
+            above = confidence >= np.percentile(confidence, percentile, axis=1, method="higher")[:, None]
+            confidence[above & ~above.all(axis=1, keepdims=True)] = -1
+        anchors[classes] = confidence.argmax(axis=1)
+    rows = P[anchors].astype(np.float64)
+    return rows / rows.sum(axis=1, keepdims=True)
+
+
 def _check_probabilities(probabilities: ArrayLike) -> np.ndarray:
-    P = np.asarray(probabilities, dtype=np.float64)
+    """Return the probabilities as floats, without a copy if they are such: they may be memory-mapped."""
+    P = np.asarray(probabilities)
+    P = P if P.dtype in (np.float32, np.float64) else P.astype(np.float64)
     if P.ndim != 2 or P.shape[1] < 2 or not len(P):
         raise ValueError(f"probabilities must have one column for each class, but have shape {P.shape}.")
-    sums = P.sum(axis=1, keepdims=True)
-    if not (P.min() >= 0 and np.abs(sums - 1).max() <= ROUNDING):
+    if not (P.min() >= 0 and np.abs(P.sum(axis=1) - 1).max() <= ROUNDING):
         raise ValueError(
             "Each row of probabilities must be non-negative and sum to 1, with none missing. "
             "Apply a softmax to raw scores first."
         )
-    return P / sums
+    return P
 
 
 def _check_codes(y: ArrayLike, P: np.ndarray) -> np.ndarray:
