@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.data import load_images, load_labels
 from benchmarks.networks.grids import RECIPES, Cell, Grid
 from truelabel import nn
-from truelabel.nn.entry import Plan
-from truelabel.nn.planting import plant_noise, planted_matrix
+from truelabel.nn.plan import Plan
 from truelabel.nn.training.task import Task
 from truelabel.nn.training.trainer import Steps
+from truelabel.noise.planting import plant_noise, planted_matrix
 
 FOLDS = 5  # Of CIFAR-binary, where the seed also chooses the fold.
 SMALL_ROWS, SMALL_EPOCHS = 10_000, 12

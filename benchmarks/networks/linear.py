@@ -15,7 +15,7 @@ from benchmarks.networks.cells import binary_fold, load_binary, load_cell
 from benchmarks.networks.grids import Cell
 from truelabel import models, nn
 from truelabel.nn.networks.resnet import STAGES
-from truelabel.nn.planting import planted_matrix
+from truelabel.noise.planting import planted_matrix
 
 WEIGHTS = "timm/resnet34.tv_in1k"
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

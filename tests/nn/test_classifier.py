@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from truelabel import NeuralClassifier, nn
-from truelabel.nn.estimator import classifier
+from truelabel.nn.estimator import job
 from truelabel.noise.head_objective import Objective, Parameters
 from truelabel.workflow.archive import load_model, save_model
 
@@ -57,7 +57,7 @@ def test_a_wide_sparse_matrix_is_learned(blobs):
 
 
 def test_many_images_are_audited_from_an_early_epoch_of_the_network_that_is_tested(pictures, monkeypatch):
-    monkeypatch.setattr(classifier, "EARLY_FROM", 100)
+    monkeypatch.setattr(job, "EARLY_FROM", 100)
     model = NeuralClassifier("robvolminnet", network="wide-mlp", epochs=4, recipe={"batch_size": 16})
     model.fit(pictures.X, pictures.y, test=(pictures.X, pictures.y))
     assert len(model.networks_.weights) == 1
@@ -117,7 +117,6 @@ def test_the_heads_objective_and_gradient_agree_with_volminnet():
 NOT_BY_DESIGN = {
     "check_sample_weight_equivalence_on_dense_data": "copies of a row change the batches",
     "check_sample_weight_equivalence_on_sparse_data": "copies of a row change the batches",
-    "check_methods_subset_invariance": "float32 sums differ by 1e-7 between batch sizes",
 }
 
 

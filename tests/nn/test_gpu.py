@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from truelabel import nn
-from truelabel.nn.entry import Plan
+from truelabel.nn.plan import Plan
 from truelabel.nn.training.task import Task
 from truelabel.nn.training.together import finish_together
 

@@ -129,6 +129,18 @@ def test_every_loss_compiles_as_one_graph(name):
     torch.testing.assert_close(*(torch.autograd.grad(each(logits, Y), logits) for each in (compiled, loss)))
 
 
+@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize(("label", "message"), [(-1, "without a label"), (3, "scores 3 classes")])
+def test_a_label_that_is_no_class_number_is_named(name, label, message):
+    with pytest.raises(ValueError, match=message):
+        EVERY[name]()(P.log(), torch.tensor([label, *Y[1:]]))
+
+
+def test_signs_are_not_taken_for_class_numbers():
+    with pytest.raises(ValueError, match="as 0 and 1"):
+        nn.SquaredLoss()(BINARY_SCORES, 2 * BINARY_Y - 1)
+
+
 def test_dmi_does_not_overflow_with_many_classes():
     labels = torch.arange(2000) % 100
     value = nn.DMILoss()(50 * torch.eye(100)[labels], labels)

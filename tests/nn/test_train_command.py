@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from truelabel import workflow
 from truelabel.cli.commands import app
+from truelabel.files import limits
 from truelabel.workflow import folder, image_data, training
 
 NAMES = np.array(["blue", "green", "red"])[::-1]
@@ -100,6 +101,37 @@ def test_arrays_and_parquet_give_the_same_audit_however_they_are_laid_out(pictur
         audits.append(Path("run/labels.csv").read_text())
         assert "data:image/jpeg" in Path("run/report.html").read_text(encoding="utf-8")
     assert audits[0] == audits[1] == audits[2]
+
+
+def test_checked_images_teach_the_network_and_measure_the_noise(pictures):
+    true = NAMES[pictures.true]
+    np.savez("mixed.npz", x=pictures.X, y=np.where((true == "blue") & (np.arange(240) > 30), "red", true))
+    assert truelabel(f"train mixed.npz --out run {QUICK}")[0] == 0
+    sample = pd.read_csv("run/sample.csv")
+    sample.assign(label=true[sample["row"]]).to_csv("sample.csv", index=False)
+    rest = np.setdiff1d(np.flatnonzero(true == "blue"), sample["row"])[:-15]
+    pd.DataFrame({"row": rest, "label": "blue"}).to_csv("rest.csv", index=False)
+    shares = []
+    for more in ("", "--checked sample.csv --checked rest.csv"):
+        assert truelabel(f"train mixed.npz --out run {QUICK} {more}")[0] == 0
+        assert truelabel("predict run mixed.npz --out p.csv")[0] == 0
+        shares.append((pd.read_csv("p.csv")["predicted"] == true).mean())
+    assert shares[0] < 0.7 < 0.95 < shares[1]
+    low, high = summary()["noise_rate_interval"]
+    assert low <= 70 / 240 <= high
+
+
+def test_an_archive_that_is_damaged_too_large_or_holds_objects_is_named(pictures, monkeypatch):
+    np.savez("objects.npz", x=pictures.X, y=NAMES[pictures.y].astype(object))
+    np.savez_compressed("packed.npz", x=pictures.X, y=pictures.y)
+    content = Path("packed.npz").read_bytes()
+    Path("cut.npz").write_bytes(content[:5000])
+    Path("spoiled.npz").write_bytes(content[:100] + bytes(500) + content[600:])
+    for name, message in {"objects": "astype(str)", "cut": "damaged", "spoiled": "damaged"}.items():
+        status, output = truelabel(f"train {name}.npz --out run")
+        assert (status, message in output) == (1, True), output
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
+    assert "unpacks to" in truelabel("train packed.npz --out run")[1]
 
 
 def test_a_table_may_name_the_image_files(photos, pictures):

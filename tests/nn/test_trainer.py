@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 
 from truelabel import nn
-from truelabel.nn.entry import Plan
 from truelabel.nn.losses.posterior import PosteriorLoss
+from truelabel.nn.plan import Plan
 from truelabel.nn.training.task import Task
 from truelabel.nn.training.together import finish
 

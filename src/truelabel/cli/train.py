@@ -16,6 +16,7 @@ METHODS = (
     "auto, robvolminnet, volminnet, cwd, cwd-exact, ce, squared, gce, sce, forward, backward, sr and more"
 )
 NETWORKS = "wide-mlp, mlp, fast, fast-small, resnet18, resnet32, resnet34, resnet50, vgg19"
+MAX_WORKERS = 16
 
 
 def _option(name: str, metavar: str | None, help: str, **more: Any) -> Any:
@@ -84,6 +85,7 @@ def train(
     spellings: options.Spellings = None,
     checked: options.Checked = None,
     many_classes: options.ManyClasses = False,
+    no_data: options.NoData = False,
 ) -> None:
     """Train a network from scratch on a table or images, by a method for noisy labels."""
     with working() as progress:
@@ -92,9 +94,8 @@ def train(
 
         find_own_code(method, network)
         if workers is None:
-            workers = (
-                0 if data.is_file() and label is not None and image is None else min(os.cpu_count() or 1, 16)
-            )
+            table = data.is_file() and label is not None and image is None
+            workers = 0 if table else min(os.cpu_count() or 1, MAX_WORKERS)
         run = workflow.train(
             data,
             out=out,
@@ -119,6 +120,7 @@ def train(
             spellings=spellings.value if spellings else None,
             checked=checked or (),
             many_classes=many_classes,
+            no_data=no_data,
         )
     if run is not None:
         results.show_run(run)

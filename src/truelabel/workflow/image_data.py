@@ -2,7 +2,6 @@
 
 import io
 import math
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +18,8 @@ from truelabel.files.images import Size, Source
 from truelabel.files.reading import PARQUET, read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.dataset import read_ids
-from truelabel.workflow.media import IMAGE, byte_columns, read_folder, read_image_column
+from truelabel.workflow.image_arrays import read_arrays
+from truelabel.workflow.media import IMAGE, byte_columns, is_image_folder, read_folder, read_image_column
 
 DEFAULT_SIDE = 64  # Larger images are scaled down to about this many pixels squared.
 MAX_HELD_BYTES = 4 << 30  # More pixels than this are decoded batch by batch.
@@ -53,10 +53,9 @@ class Images:
 
 
 def holds_images(path: Path, image: str | None) -> bool:
-    """Tell whether a path is a folder, arrays, or a Parquet file with a column of images."""
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file or folder {path}.")
-    if path.is_dir() or path.suffix.lower() == ".npz" or image is not None:
+    """Tell whether a path is a folder of images, arrays, or a Parquet file with a column of images."""
+    _check_exists(path)
+    if is_image_folder(path) or path.suffix.lower() == ".npz" or image is not None:
         return True
     try:
         return path.suffix.lower() in PARQUET and bool(byte_columns(read_schema(path)))
@@ -75,9 +74,8 @@ def load_images(
     size: Size | None = None,
 ) -> Images:
     """Read images at `size`, or at their usual size. See `truelabel.workflow.train` for the arguments."""
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file or folder {path}.")
-    if path.is_dir():
+    _check_exists(path)
+    if is_image_folder(path):
         if any(name is not None for name in (label, image, id, group)):
             raise ValueError(
                 f"{path} is a folder, in which each subfolder is a class. Leave out --label, --image, --id and --group."
@@ -85,7 +83,7 @@ def load_images(
         paths, ids, labels = read_folder(path)
         return _decoded(Images(path, None, labels, ids), paths.tolist(), size)
     if path.suffix.lower() == ".npz":
-        table, stack = _read_arrays(path, image)
+        table, stack = read_arrays(path, image)
         if labelled and label is None and len(table.names) == 1:
             label = table.names[0]
     else:
@@ -101,6 +99,11 @@ def load_images(
         return _decoded(found, sources.tolist(), size)
     found.pixels = _resized(stack, size or _scaled(stack.shape[1:3]))
     return found
+
+
+def _check_exists(path: Path) -> None:
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file or folder {path}.")
 
 
 def _bitmap(image: np.ndarray) -> bytes:
@@ -140,37 +143,6 @@ def _image_column(table: Table, image: str | None) -> str:
             f"Name the column of images with --image. {table.path.name} has {listed(table.names)}."
         )
     return choices[0] if image is None else table.find(image)
-
-
-def _read_arrays(path: Path, image: str | None) -> tuple[Table, np.ndarray]:
-    """Return the images of a .npz file, and its arrays of one value an image as a table."""
-    try:
-        with np.load(path, allow_pickle=False) as archive:
-            arrays = dict(archive)
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path.name} is not a .npz file of plain numbers and text: {error}") from error
-    choices = [name for name, array in arrays.items() if array.ndim in (3, 4) and array.size]
-    if image not in choices and (image is not None or len(choices) != 1):
-        advice = (
-            f"Name one of {listed(choices)} with --image." if choices else "Save a table as CSV or Parquet."
-        )
-        raise ValueError(f"{path.name} needs one array of shape (n, height, width[, channels]). {advice}")
-    stack = arrays[image or choices[0]]
-    columns = {name: a.ravel() for name, a in arrays.items() if a.shape in ((len(stack),), (len(stack), 1))}
-    return Table(path, pa.table(columns)), _as_bytes(stack, path)
-
-
-def _as_bytes(stack: np.ndarray, path: Path) -> np.ndarray:
-    stack = stack[..., None] if stack.ndim == 3 else stack
-    stack = stack.transpose(0, 2, 3, 1) if stack.shape[1] <= 4 < stack.shape[3] else stack
-    if stack.shape[3] > 4 or stack.dtype.kind not in "biuf" or not 0 <= stack.min() <= stack.max() <= 255:
-        raise ValueError(
-            f"The images of {path.name} must have 1 to 4 channels, with values from 0 to 255 or from 0 to 1. "
-            "Save them as they were before any standardising."
-        )
-    if stack.dtype == np.uint8:
-        return stack
-    return np.rint(stack * np.float32(255 if stack.max() <= 1 else 1)).astype(np.uint8)
 
 
 def _resized(stack: np.ndarray, size: Size) -> np.ndarray:

@@ -12,12 +12,15 @@ import numpy as np
 import pandas as pd
 
 from truelabel.audit.report.summary import QUEUE
+from truelabel.noise.planting import parse_noise
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.lists import open_review
 from truelabel.workflow.progress import Progress, silent
+from truelabel.workflow.review import Review
 from truelabel.workflow.run import Run, write_run
 
 if TYPE_CHECKING:
+    from truelabel.audit.result import Audit
     from truelabel.nn.estimator.classifier import NeuralClassifier
     from truelabel.workflow.training_data import TrainingData
 
@@ -39,6 +42,7 @@ def train(
     seeds: Sequence[int] = (0,),
     checked: Sequence[str | Path] | str | Path = (),
     runtime: Mapping[str, Any] | None = None,
+    no_data: bool = False,
     progress: Progress = silent,
     **reading: Any,
 ) -> Run | None:
@@ -51,7 +55,7 @@ def train(
     ----------
     data : str or Path
         A table; a folder of images with one subfolder a class; a .npz file; or Parquet with image bytes.
-    out, progress
+    out, no_data, progress
         As in `fit`.
     method, network, recipe, loss_options
         As in `NeuralClassifier`.
@@ -64,7 +68,7 @@ def train(
     seeds : sequence of int, default=(0,)
         The model and the audit come from the first. Each other adds a run, with new noise, to the test figures.
     checked : path or sequence of paths
-        As in `fit`, but they improve only the audit: the network learns from the labels as they are.
+        As in `fit`. The network learns from the corrected labels.
     runtime : mapping, optional
         The `device`, `workers` and `compile` of a `Runtime`.
     **reading
@@ -72,8 +76,7 @@ def train(
         For images, also `image`, the column or array that holds them, and `size`, the side to scale them to.
     """
     from truelabel import nn  # PyTorch is an extra, and slow to import.
-    from truelabel.nn.entry import Plan
-    from truelabel.nn.planting import parse_noise
+    from truelabel.nn.plan import Plan
     from truelabel.workflow.training_data import load_training_data, read_noise_matrix
 
     data, out, test = Path(data), Path(out), None if test is None else Path(test)
@@ -94,37 +97,38 @@ def train(
         random_state=seeds[0],
     )
     progress("Training")
-    labels, groups = loaded.planted(noise, seeds[0]), loaded.dataset.groups
+    labels = loaded.planted(noise, seeds[0])
     review = open_review(out, replace(loaded.dataset, labels=labels), checked)
-    model.fit(loaded.X, labels, groups=groups, test=loaded.test)
-    runs = [] if test is None else [{"seed": seeds[0]} | model.evaluation_]
+    shared = {"groups": loaded.dataset.groups, "checked": _by_position(review), "test": loaded.test}
+    model.fit(loaded.X, labels, **shared)
+    figures = [] if test is None else [model.evaluation_]
     for seed in seeds[1:]:
         repeat = nn.NeuralClassifier(**model.get_params(deep=False) | {"random_state": seed})
-        runs.append(
-            {"seed": seed}
-            | repeat.evaluate(loaded.X, loaded.planted(noise, seed), loaded.test, groups=groups)
-        )
+        figures.append(repeat.evaluate(loaded.X, loaded.planted(noise, seed), **shared))
     if int(os.environ.get("RANK", "0")):
         return None
 
     progress("Writing the results")
-    facts: dict[str, Any] = {
-        "command": "train",
-        "seed": seeds[0],
-        "training": _configuration(model, noise, loaded),
-    }
-    dataset = loaded.dataset
+    # The audit takes the answers anew from the review, which also knows the samples that they were drawn in.
+    audit = model.audit_ = review.applied_to(model.audit_._changed(answers=None))
+    model.noise_matrix_ = audit.noise_matrix.to_numpy(copy=True)
+    facts = {"command": "train", "seed": seeds[0], "training": _configuration(model, noise, loaded)}
     if test is not None:
-        facts["test"] = {"data": test.name, "sha256": loaded.digests[1], "runs": runs} | _means(runs)
+        facts["test"] = {"data": test.name, "sha256": loaded.digests[1]} | _test_facts(seeds, figures)
     if noise is not None:
-        verdicts = model.audit_.rows["verdict"][(labels != dataset.labels) & labels.notna()]
-        found = {"called_wrong": (verdicts == "wrong").sum(), "in_review_queue": verdicts.isin(QUEUE).sum()}
-        facts["planted"] = {"rows": len(verdicts)} | {name: int(count) for name, count in found.items()}
-        notice = f"{len(verdicts):,} wrong labels were planted ({noise}). The given labels here include them."
-        review.notices.append(notice)
-    run = write_run(review, review.applied_to(model.audit_), model, facts=facts)
+        facts["planted"] = planted = _planted_facts(audit, (labels != loaded.dataset.labels) & labels.notna())
+        review.notices.append(
+            f"{planted['rows']:,} wrong labels were planted ({noise}). The given labels here include them."
+        )
+    run = write_run(review, audit, model, facts=facts, no_data=no_data)
     shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
     return run
+
+
+def _by_position(review: Review) -> pd.DataFrame | None:
+    """Return the answers by row number alone: a network that is given pixels cannot tell a file's name."""
+    lines = review.checked
+    return None if lines is None else lines.loc[lines["row"] != "", ["row", "label"]]
 
 
 def _configuration(model: "NeuralClassifier", noise: str | None, loaded: "TrainingData") -> dict[str, Any]:
@@ -140,11 +144,21 @@ def _configuration(model: "NeuralClassifier", noise: str | None, loaded: "Traini
     }
 
 
-def _means(runs: list[dict[str, Any]]) -> dict[str, dict[str, float | None]]:
-    table = pd.DataFrame(runs)
-    return {
-        name: {"mean": table[name].mean(), "deviation": table[name].std() if len(runs) > 1 else None}
+def _test_facts(seeds: Sequence[int], figures: list[dict[str, Any]]) -> dict[str, Any]:
+    table = pd.DataFrame(figures)
+    means = {
+        name: {"mean": table[name].mean(), "deviation": table[name].std() if len(table) > 1 else None}
         for name in ("best", "last")
+    }
+    return {"runs": [{"seed": seed} | run for seed, run in zip(seeds, figures, strict=True)]} | means
+
+
+def _planted_facts(audit: "Audit", changed: pd.Series) -> dict[str, int]:
+    verdicts = audit.rows["verdict"][changed.to_numpy()]
+    return {
+        "rows": len(verdicts),
+        "called_wrong": int((verdicts == "wrong").sum()),
+        "in_review_queue": int(verdicts.isin(QUEUE).sum()),
     }
 
 

@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from truelabel.features.columns import Columns
 from truelabel.features.labels import encode_labels
 from truelabel.files.columns import Conventions
 from truelabel.files.images import LazyImages, list_images
+from truelabel.files.pieces import files_in
 from truelabel.files.reading import read_table
 from truelabel.nn.estimator.data import Data
-from truelabel.nn.estimator.inputs import choose_columns
 from truelabel.noise import check_noise_matrix
 from truelabel.noise.planting import plant_noise, planted_matrix
 from truelabel.workflow.dataset import Dataset, load_dataset
 from truelabel.workflow.folder import digest
 from truelabel.workflow.image_data import holds_images, load_images
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
-from truelabel.workflow.media import check_class_folders
+from truelabel.workflow.media import check_class_folders, is_image_folder
 from truelabel.workflow.new_rows import read_as
 
 
@@ -109,19 +110,20 @@ def _images(
 
 def _test_table(path: Path, dataset: Dataset, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.Series]:
     label = dataset.labels.name
-    kinds = choose_columns(dataset.features, encode_labels(dataset.labels)[1])[0].kinds
+    kinds = Columns.choose(dataset.features, encode_labels(dataset.labels)[1])[0].kinds
     table = read_table(path, [label, *kinds], sheet=reading.get("sheet"))
     labels = tidy_labels(table.text(table.find(label)), reading.get("spellings"))[0]
     return read_as(table, kinds, dataset.conventions).frame, labels
 
 
 def _digest(path: Path) -> str:
-    """Return the SHA-256 of a file, or of the names and digests of a folder's images."""
+    """Return the SHA-256 of a file, or of the names and digests of a folder's images or tables."""
     if not path.is_dir():
         return digest(path)
-    folder, total = list_images(path), hashlib.sha256()
-    for name, file in zip(folder.names, folder.paths, strict=True):
-        total.update(f"{digest(file) if file.is_file() else ''}  {name}\n".encode(errors="surrogateescape"))
+    total = hashlib.sha256()
+    for file in list_images(path).paths if is_image_folder(path) else files_in(path):
+        line = f"{digest(file) if file.is_file() else ''}  {file.relative_to(path).as_posix()}\n"
+        total.update(line.encode(errors="surrogateescape"))
     return total.hexdigest()
 
 

@@ -1,24 +1,24 @@
 """The estimator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import softmax
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from truelabel.features.inputs import row_index
 from truelabel.models.base import HeadClassifier
 from truelabel.models.refit import forget_fit
-from truelabel.nn.estimator.inputs import encode
-from truelabel.nn.estimator.job import Job
+from truelabel.nn.estimator import heads
+from truelabel.nn.estimator.data import Data
+from truelabel.nn.estimator.inputs import Encoding
+from truelabel.nn.estimator.job import Job, Outcome
+from truelabel.nn.estimator.yardstick import ADVICE, shortfall
 from truelabel.nn.networks import Builder
 from truelabel.nn.training.recipe import Recipe, Runtime
 from truelabel.nn.training.result import Trained
-from truelabel.noise.head import fit_head
-
-EARLY_FROM = 5000  # From this many images, enough are held out to tell when a single network memorises.
 
 
 class NeuralClassifier(HeadClassifier):
@@ -45,6 +45,7 @@ class NeuralClassifier(HeadClassifier):
     classes_, noise_matrix_, audit_
         As in `RobustClassifier`. The matrix is the head's estimate, never the one that the loss learned.
     recipe_ : Recipe
+        The recipe that was used.
     evaluation_ : dict
         Only if `fit` was given test data; see `evaluate`.
 
@@ -85,6 +86,8 @@ class NeuralClassifier(HeadClassifier):
         y: Any,
         sample_weight: Any = None,
         groups: Any = None,
+        checked: Any = None,
+        *,
         test: tuple[Any, Any] | None = None,
     ) -> "NeuralClassifier":
         """Train, learn the noise, and judge every label.
@@ -92,49 +95,43 @@ class NeuralClassifier(HeadClassifier):
         Parameters
         ----------
         X : DataFrame, array or sparse matrix
-            A table, as `RobustClassifier` takes it, or uint8 images of shape (n, height, width[, channels]).
+            Numbers, categories, dates and missing values, or uint8 images of shape (n, height, width[, channels]).
         y, sample_weight, groups
             As in `RobustClassifier.fit`.
+        checked : DataFrame, optional
+            Rows whose true class is known, as `Audit.with_checked` takes them. The network learns from their
+            corrected labels. Pass y as it was, with its wrong labels.
         test : tuple of (X, y), optional
             Data for `evaluation_`. It has no part in training.
         """
         forget_fit(self)
-        job = Job(self, X, y, sample_weight, groups, test)
-        inputs, folds, known = job.inputs, job.inputs.folds, job.known
-        early = job.task.rows.images and len(folds.rows) >= EARLY_FROM
-        whole = job.train(early_scores=early) if early or test is not None else None
-        if early and whole is not None:
-            networks, scores = job.keep([whole]), np.asarray(whole.early_scores)
-        else:
-            networks, scores = job.cross_fit()
-        views, kinds = [_for_head(self.method, scores)], [_KINDS.get(self.method, "logit")]
-        head = fit_head(
-            [views[0][folds.rows]], inputs.codes[folds.rows], folds.weight, kinds=kinds, transition=known
-        )
-        data = X.copy(deep=False) if isinstance(X, pd.DataFrame) else None
-        about: dict[str, Any] = {
-            "weight": inputs.weight,
-            "known": known,
-            "index": row_index(X, y),
-            "notices": inputs.notices,
-        }
-        self._conclude(inputs.classes, inputs.codes, head, views[0], data=data, **about)
-        if early and whole is not None:
-            self.head_ = job.tempered(head, networks, whole.validation_rows)
-        self.networks_, self.recipe_ = networks, job.recipe
-        self.columns_, self.encoder_ = inputs.columns, inputs.encoder
-        if inputs.columns is not None:
-            self.n_features_in_ = inputs.columns.n_columns
-            if inputs.columns.names:
-                self.feature_names_in_ = np.array(inputs.columns.names, dtype=object)
-        if whole is not None and test is not None:
-            self.evaluation_ = _figures(whole)
+        job = self._job(X, y, sample_weight, groups, checked, test)
+        data, outcome = job.data, job.run()
+        self._judge(job, outcome)
+        self.networks_, self.recipe_ = outcome.networks, job.recipe
+        self.columns_, self.encoder_ = data.encoding.columns, data.encoding.encoder
+        self.sparse_columns_ = data.encoding.sparse_columns
+        if self.columns_ is not None:
+            self.n_features_in_ = self.columns_.n_columns
+            if self.columns_.names:
+                self.feature_names_in_ = np.array(self.columns_.names, dtype=object)
+        if outcome.whole is not None and test is not None:
+            self.evaluation_ = _figures(outcome.whole)
         return self
 
     def evaluate(
-        self, X: Any, y: Any, test: tuple[Any, Any], sample_weight: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        checked: Any = None,
+        *,
+        test: tuple[Any, Any],
     ) -> dict[str, Any]:
         """Train one network on all the rows, as the papers do, and return its figures. Nothing is kept.
+
+        The parameters are those of `fit`.
 
         Returns
         -------
@@ -142,7 +139,7 @@ class NeuralClassifier(HeadClassifier):
             The test accuracy at the `best` validation epoch and at the `last`; `best_epoch`; and `seconds`
             of training.
         """
-        return _figures(Job(self, X, y, sample_weight, groups, test).train())
+        return _figures(self._job(X, y, sample_weight, groups, checked, test).train())
 
     def use_network(self, network: str | Builder) -> "NeuralClassifier":
         """Give a model that was loaded from a file the code of its own network, which the file never runs."""
@@ -150,27 +147,46 @@ class NeuralClassifier(HeadClassifier):
         self.networks_.build(network)
         return self
 
-    def _scores(self, X: Any) -> list[np.ndarray]:
-        runtime = self.runtime or Runtime()
-        scores = self.networks_.scores(
-            encode(X, self.columns_, self.encoder_), runtime.device, runtime.workers
+    def _job(self, X: Any, y: Any, sample_weight: Any, groups: Any, checked: Any, test: Any) -> Job:
+        state = self.random_state
+        seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
+        return Job(self, Data.prepare(X, y, sample_weight, groups, checked, seed), test, seed)
+
+    def _judge(self, job: Job, outcome: Outcome) -> None:
+        """Fit the head, and audit the labels."""
+        data, kind = job.data, heads.kind_of_scores(self.method)
+        scores = heads.as_kind(outcome.scores, kind)
+        head = heads.fit_to(data.corrected, data, scores, kind, job.remaining)
+        notices, about = data.notices + job.notices, data.for_audit | {"known": job.known}
+        judging = head
+        if (failure := shortfall(data, head, scores)) is not None:
+            judging = heads.undecided(data, scores, kind)
+            notices.append(f"{failure} {ADVICE}")
+        elif data.answers is not None:
+            # The audit explains the labels as they were given, or corrected rows would pass for a lack of noise.
+            judging = heads.fit_to(data.given, data, scores, kind, job.known)
+        self._conclude(
+            data.classes, data.given, heads.weighted(judging, data), scores, notices=notices, **about
         )
-        return [scores if self.head_.kinds == ["logit"] else _for_head(self.method, scores)]
+        if data.answers is not None:
+            p = heads.to_probabilities(heads.weighted(head, data), scores.copy())
+            beliefs = replace(self.audit_._from_labels, predicted=p.argmax(axis=1))
+            self.audit_ = self.audit_._changed(beliefs=beliefs, answers=data.answers, scores=[p])
+            self.noise_matrix_ = self.audit_.noise_matrix.to_numpy(copy=True)
+        if (rows := outcome.held_out) is not None:
+            head = heads.tempered(head, data, rows, job.score(outcome.networks, rows))
+        self.head_ = heads.weighted(head, data)
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        runtime = self.runtime or Runtime()
+        matrix = Encoding(self.columns_, self.encoder_, self.sparse_columns_)(X)
+        outputs = self.networks_.scores(matrix, runtime.device, runtime.workers)
+        return heads.to_probabilities(self.head_, heads.as_kind(outputs, self.head_.kinds[0]))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-
-# These two model the given label, which the head can correct for. The others already aim at the true class.
-_KINDS: dict[Any, Any] = {"ce": "probability", "squared": "linear"}
-
-
-def _for_head(method: Any, scores: np.ndarray) -> np.ndarray:
-    if method == "squared":
-        return scores + (1 - scores.sum(axis=1, keepdims=True)) / scores.shape[1]
-    return softmax(scores, axis=1) if method == "ce" else scores
 
 
 def _figures(trained: Trained) -> dict[str, Any]:

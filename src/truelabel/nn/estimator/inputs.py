@@ -1,7 +1,7 @@
 """From what a user passes as X, a table or images, to what a network reads."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,39 +9,60 @@ import pandas as pd
 from scipy import sparse
 
 from truelabel.features.columns import Columns, Values
-from truelabel.features.folds import Folds, assign_folds
-from truelabel.features.inputs import as_table, check_length
-from truelabel.features.labels import check_weights, encode_labels
-from truelabel.features.table import TableEncoder
+from truelabel.features.inputs import Table, as_table
+from truelabel.features.media import is_text, sample_of
+from truelabel.features.table import Features, TableEncoder
 from truelabel.nn.training.feed import Rows
 
+# A network reads every column of every batch. Without a limit, a column of many categories would make its
+# time grow with the square of the rows.
+MAX_SPARSE_COLUMNS = 4096
+_USE_FIT = "`truelabel fit` and RobustClassifier"
 
-@dataclass
-class Inputs:
-    """Training data made ready. `columns` and `encoder` are None for images."""
 
-    matrix: Any
-    classes: np.ndarray
-    codes: np.ndarray
-    weight: np.ndarray
-    folds: Folds
-    columns: Columns | None
-    encoder: TableEncoder | None
-    notices: list[str]
+@dataclass(frozen=True)
+class Encoding:
+    """How a table becomes a matrix. For images, every field is None."""
+
+    columns: Columns | None = None
+    encoder: TableEncoder | None = None
+    sparse_columns: np.ndarray | None = None  # Those that are read, where there are too many for all.
 
     @classmethod
-    def prepare(cls, X: Any, y: Any, sample_weight: Any, groups: Any, seed: int) -> "Inputs":
-        """Encode the rows and labels, and deal the rows into folds."""
-        source = X if are_images(X) else as_table(X)
-        classes, codes = encode_labels(y)
-        check_length("X", source.shape[0], len(codes))
-        weight = check_weights(sample_weight, codes)
-        columns, notices = (None, []) if are_images(X) else Columns.choose(source, codes)
-        values = _fingerprints(Rows(X)) if columns is None else columns.read(source)
-        folds = assign_folds(values, codes, weight, groups=groups, seed=seed, limit=len(codes))
-        encoder = None if columns is None else TableEncoder.fit(values.take(folds.rows))
-        matrix = X if encoder is None else _matrix(encoder, values)
-        return cls(matrix, classes, codes, weight, folds, columns, encoder, notices)
+    def fit(cls, columns: Columns, values: Values, rows: np.ndarray) -> tuple["Encoding", Any, list[str]]:
+        """Return the encoding that suits some `rows`, the matrix of all rows, and any notices."""
+        encoder = TableEncoder.fit(values.take(rows))
+        encoding, features, notices = cls(columns, encoder), encoder.transform(values), []
+        width = 0 if features.sparse is None else features.sparse.shape[1]
+        if not width and not features.dense.shape[1]:
+            raise ValueError(
+                "There is no usable column: no value occurs twice. Add columns that describe each row."
+            )
+        if width > MAX_SPARSE_COLUMNS:
+            filled = np.bincount(features.sparse[rows].indices, minlength=width)
+            commonest = np.argsort(-filled, kind="stable")[:MAX_SPARSE_COLUMNS]
+            encoding = replace(encoding, sparse_columns=np.sort(commonest))
+            notices.append(
+                f"The network reads the commonest {MAX_SPARSE_COLUMNS:,} of {width:,} categories and sparse "
+                f"columns. {_USE_FIT} read all."
+            )
+        return encoding, encoding._matrix(features), notices
+
+    def __call__(self, X: Any) -> Any:
+        """Return new rows in the form that the training rows had."""
+        if self.columns is not None and self.encoder is not None:
+            return self._matrix(self.encoder.transform(self.columns.read(as_table(X), "NeuralClassifier")))
+        if not are_images(X):
+            raise ValueError(
+                "This model was trained on images, so X must be uint8 of shape (n, height, width, channels)."
+            )
+        return X
+
+    def _matrix(self, features: Features) -> Any:
+        if features.sparse is None:
+            return features.dense
+        wide = features.sparse if self.sparse_columns is None else features.sparse[:, self.sparse_columns]
+        return sparse.hstack([sparse.csr_array(features.dense), wide], format="csr")
 
 
 def are_images(X: Any) -> bool:
@@ -56,39 +77,19 @@ def are_images(X: Any) -> bool:
     return True
 
 
-def encode(X: Any, columns: Columns | None, encoder: TableEncoder | None) -> Any:
-    """Return new rows in the form that the training rows had."""
-    if columns is not None and encoder is not None:
-        return _matrix(encoder, columns.read(as_table(X), "NeuralClassifier"))
-    if not are_images(X):
-        raise ValueError(
-            "This model was trained on images, so X must be uint8 of shape (n, height, width, channels)."
-        )
-    return X
+def unread_texts(table: Table) -> list[str]:
+    """Return a notice for each column of running text, or refuse a table that has nothing else."""
+    named = table.items() if isinstance(table, pd.DataFrame) else ()
+    texts = [name for name, column in named if column.dtype.kind in "OU" and is_text(sample_of(column))]
+    if len(texts) == table.shape[1]:
+        raise ValueError(f"A network cannot learn from running text alone. {_USE_FIT} can.")
+    return [f"A network does not read the words in {name!r}. {_USE_FIT} do." for name in texts]
 
 
-def encode_test_labels(y: Any, classes: np.ndarray) -> np.ndarray:
-    """Return the test labels as positions in `classes`."""
-    given = pd.Series(np.asarray(y, dtype=object)).dropna()
-    if unknown := sorted(map(str, set(given) - set(classes.tolist()))):
-        raise ValueError(f"The test data has classes that the training data lacks: {', '.join(unknown[:5])}.")
-    return encode_labels(y, classes)[1]
-
-
-def _matrix(encoder: TableEncoder, values: Values) -> Any:
-    features = encoder.transform(values)
-    if features.sparse is None:
-        if not features.dense.shape[1]:
-            raise ValueError(
-                "There is no usable column: no value occurs twice. Add columns that describe each row."
-            )
-        return features.dense
-    return sparse.hstack([sparse.csr_array(features.dense), features.sparse], format="csr")
-
-
-def _fingerprints(rows: Rows) -> Values:
-    """Return numbers that only copies of an image share. Streamed images are all taken to differ."""
-    if not isinstance(rows.X, np.ndarray):
-        return Values(np.arange(len(rows), dtype=np.float64)[:, None], [])
-    images = (image.tobytes() for image in rows.X)
-    return Values(np.array([(zlib.crc32(image), zlib.adler32(image)) for image in images], np.float64), [])
+def image_fingerprints(X: Any) -> np.ndarray:
+    """Return a table of numbers that only copies of an image share. Streamed images are all taken to differ."""
+    X = Rows(X).X
+    if not isinstance(X, np.ndarray):
+        return np.arange(X.shape[0], dtype=np.float64)[:, None]
+    images = (image.tobytes() for image in X)
+    return np.array([(zlib.crc32(image), zlib.adler32(image)) for image in images], np.float64)

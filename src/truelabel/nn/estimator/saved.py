@@ -56,12 +56,14 @@ class Networks:
         rows, place = Rows(X), Devices(device).device
         check_like(rows, tuple(self.input_shape))
         chosen = self.modules if fold is None else [self.modules[fold]]
-        try:
-            found = [score_rows(module.to(place), Loss(), rows, self.mirror, workers) for module in chosen]
-        finally:
-            for module in chosen:
+        total: Any = 0
+        for module in chosen:
+            try:
+                total += score_rows(module.to(place), Loss(), rows, self.mirror, workers)
+            finally:
                 module.cpu()  # So that a pickled model opens without a GPU.
-        return np.mean(found, axis=0)
+        total /= len(chosen)
+        return total
 
 
 def arrays_of(network: torch.nn.Module) -> dict[str, np.ndarray]:

@@ -25,6 +25,9 @@ class Loss(nn.Module):
         """
         if len(logits) != len(labels):
             raise ValueError(f"There are {len(logits)} rows of logits but {len(labels)} labels.")
+        # On a GPU, the check would wait for the device at every step.
+        if labels.is_cpu and not torch.compiler.is_compiling():
+            _check_labels(logits, labels)
         if logits.dtype in (torch.bfloat16, torch.float16):
             logits = logits.float()
         if not torch.is_autocast_enabled(logits.device.type):
@@ -67,6 +70,22 @@ class Loss(nn.Module):
     def revise(self, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return new targets and weights for all the training rows, given the network's scores for them."""
         raise NotImplementedError
+
+
+def _check_labels(logits: Tensor, labels: Tensor) -> None:
+    if not 0 < len(labels) == labels.numel():  # An empty batch, or soft targets.
+        return
+    n_classes = max(2, logits.numel() // len(labels))
+    lowest, highest = (bound.item() for bound in labels.aminmax())
+    if lowest < 0:
+        raise ValueError(
+            f"A label is {lowest}, but labels are class numbers from 0. Leave rows without a label out of the "
+            "batch, and write the labels -1 and +1 as 0 and 1."
+        )
+    if highest >= n_classes:
+        raise ValueError(
+            f"A label is {highest}, but the network scores {n_classes} classes, numbered from 0."
+        )
 
 
 def weighted_mean(losses: Tensor, weight: Tensor | None) -> Tensor:

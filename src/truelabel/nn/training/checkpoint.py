@@ -1,8 +1,11 @@
 """Saves a run so that it can resume. A checkpoint is plain data: loading it runs no code."""
 
 import hashlib
+import io
+import os
 import pickle
 import time
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,16 @@ import torch
 from torch import Tensor
 
 from truelabel.nn.training.devices import Devices
+
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    pickle.UnpicklingError,
+    RuntimeError,
+    EOFError,
+    ValueError,
+    LookupError,
+    TypeError,
+)
 
 
 class Checkpoint:
@@ -23,35 +36,49 @@ class Checkpoint:
         self.path = Path(folder, f"{digest.hexdigest()[:16]}.checkpoint")
         self.seconds, self.devices, self.saved_at = seconds, devices, time.monotonic()
 
-    def load(self) -> dict[str, Any] | None:
-        """Return the saved state, or None if there is none."""
+    def load(self, restore: Callable[[dict[str, Any]], None]) -> None:
+        """Pass the saved state, if there is one, to `restore`."""
         found = self.path.exists()
         if 0 < self.devices.mean(torch.tensor(float(found), device=self.devices.device)) < 1:
             raise OSError(f"Only some processes see {self.path}. Keep checkpoints on a shared file system.")
+        if not found:
+            return
+        content = self.path.read_bytes()
         try:
-            return torch.load(self.path, self.devices.device, weights_only=True) if found else None
-        except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            # PyTorch writes checksums, but does not read them.
+            if zipfile.ZipFile(io.BytesIO(content)).testzip() is not None:
+                raise zipfile.BadZipFile
+            restore(torch.load(io.BytesIO(content), self.devices.device, weights_only=True))
+        except _UNREADABLE as error:
             raise OSError(f"The checkpoint {self.path} is damaged. Delete it to start afresh.") from error
 
     def save(self, state: Callable[[], dict[str, Any]], last: bool) -> None:
         """Write the state if it is the last or enough time has passed. A kill leaves the old file whole."""
         if self.devices.rank or not (last or time.monotonic() - self.saved_at >= self.seconds):
             return
+        torch.save(
+            state(), content := io.BytesIO()
+        )  # On a file, it would hide a full disk in a RuntimeError.
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(".partial")
-        with partial.open("wb") as file:
-            torch.save(state(), file)
-        partial.replace(self.path)
+        draft = self.path.with_suffix(".partial")
+        try:
+            with draft.open("wb") as file:
+                file.write(content.getbuffer())
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
         self.saved_at = time.monotonic()
 
 
 def settings_of(module: torch.nn.Module) -> list[Any]:
     """Return what tells one untrained network or loss from another."""
-    plain = (bool, int, float, str, tuple)
+
+    def plain(name: str, value: Any) -> bool:
+        return isinstance(value, int | float | str | tuple) and name != "training"
+
     return [
-        (
-            type(part).__name__,
-            {k: v for k, v in vars(part).items() if isinstance(v, plain) and k != "training"},
-        )
+        (type(part).__name__, [item for item in vars(part).items() if plain(*item)])
         for part in module.modules()
     ]

@@ -1,7 +1,9 @@
 """Hands the trainer its batches: from the device if the data fits there, otherwise streamed."""
 
+import hashlib
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,11 @@ from scipy import sparse
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from truelabel.threads import parts
+
 DEVICE_SHARE = 0.4  # Data stays on a GPU if it takes at most this share of the free memory.
 GATHER_VALUES = 2**20  # Small batches are gathered this many values at a time.
+HASHED_ROWS = 64  # Of streamed data, which would take an epoch to read whole.
 
 
 class Rows(Dataset):
@@ -41,6 +46,25 @@ class Rows(Dataset):
     def __len__(self) -> int:
         return self.X.shape[0]
 
+    @property
+    def width(self) -> int:
+        """The number of values in a row."""
+        return math.prod(self.stored_shape)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all the rows if they are in memory, and otherwise of some."""
+        X, total = self.X, hashlib.sha256(repr(self.X.shape).encode())
+        if sparse.issparse(X):
+            blocks: Any = (X.data, X.indices, X.indptr)
+        elif isinstance(X, np.ndarray) and not isinstance(X, np.memmap):
+            blocks = (self[part].numpy() for part in parts(len(self), self.width))
+        else:
+            blocks = [self[np.arange(0, len(self), math.ceil(len(self) / HASHED_ROWS))].numpy()]
+        for block in blocks:
+            total.update(np.ascontiguousarray(block))
+        return total.hexdigest()
+
     def __getitem__(self, rows: np.ndarray | slice) -> Tensor:
         block = self.X[rows]
         try:
@@ -69,16 +93,15 @@ class Feed:
             return False
         if self.device.type != "cuda":
             return not isinstance(X, np.memmap)
-        return (
-            X.size * (1 if self.rows.images else 4) <= DEVICE_SHARE * torch.cuda.mem_get_info(self.device)[0]
-        )
+        free = torch.cuda.mem_get_info(self.device)[0]
+        return X.size * (1 if self.rows.images else 4) <= DEVICE_SHARE * free
 
     def batches(self, order: Tensor) -> Iterator[Tensor]:
         """Yield a batch for each row of `order`, a CPU tensor of row positions."""
         if self.resident is None:
             yield from self._stream(order)
             return
-        together = max(1, GATHER_VALUES // (order.shape[1] * math.prod(self.rows.stored_shape)))
+        together = max(1, GATHER_VALUES // (order.shape[1] * self.rows.width))
         for part in order.to(self.device, non_blocking=True).split(together):
             yield from self.resident.index_select(0, part.reshape(-1)).split(order.shape[1])
 

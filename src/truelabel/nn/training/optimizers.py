@@ -9,6 +9,7 @@ from torch.optim.sgd import sgd
 
 from truelabel.nn.training.recipe import Recipe
 
+_FUSED: dict[str, Any] = {"fused": True, "maximize": False}
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False}
 
 
@@ -23,15 +24,14 @@ class Optimizer:
         self.kind, self.full_rate, self.momentum, self.decay = kind, rate, momentum, decay
         device = parameters[0].device
         self.rate: Any = torch.zeros((), device=device) if device.type == "cuda" else 0.0
-        # Each parameter, then its momentum and, for Adam, its second moment and step count.
-        self.slots = [
-            (
-                p,
-                torch.zeros_like(p),
-                *([torch.zeros_like(p), torch.zeros((), device=device)] * (kind == "adam")),
-            )
-            for p in parameters
-        ]
+        self.slots = [self._slot(parameter) for parameter in parameters]
+
+    def _slot(self, parameter: Tensor) -> tuple[Tensor, ...]:
+        """Return a parameter, its momentum and, for Adam, its second moment and step count."""
+        slot = parameter, torch.zeros_like(parameter)
+        if self.kind != "adam":
+            return slot
+        return *slot, torch.zeros_like(parameter), torch.zeros((), device=parameter.device)
 
     def set_rate(self, share: float) -> None:
         """Set the learning rate to a share of the full one."""
@@ -45,25 +45,13 @@ class Optimizer:
             return
         parameters, momenta, *more = map(list, zip(*slots, strict=True))
         gradients = [parameter.grad for parameter in parameters]
-        shared: dict[str, Any] = {
-            "lr": self.rate,
-            "weight_decay": self.decay,
-            "maximize": False,
-            "fused": True,
-        }
+        shared = _FUSED | {"lr": self.rate, "weight_decay": self.decay}
         if self.kind == "adam":
-            adam(parameters, gradients, momenta, more[0], [], more[1], **_ADAM, **shared)
+            squares, counts = more
+            adam(parameters, gradients, momenta, squares, [], counts, **_ADAM, **shared)
         else:
-            nesterov = self.kind == "nesterov"
-            sgd(
-                parameters,
-                gradients,
-                momenta,
-                momentum=self.momentum,
-                dampening=0,
-                nesterov=nesterov,
-                **shared,
-            )
+            shared |= {"momentum": self.momentum, "dampening": 0, "nesterov": self.kind == "nesterov"}
+            sgd(parameters, gradients, momenta, **shared)
         for parameter in parameters:
             parameter.grad = None
 

@@ -34,12 +34,10 @@ class Trained:
         The positions of the held-out rows.
     test : dict
         If test data was given, its accuracy at the `best` epoch and at the `last`.
-    early_scores : ndarray of shape (n_samples, n_classes) or None
-        If asked for, every row's scores from `early_epoch`, the best epoch that had not memorised the labels.
+    problem : str or None
+        Why the run ended early, if it did.
     setup_seconds : float
         The time taken to move the data, compile and capture, which the history leaves out.
-    first_stage_seconds : float
-        The time taken by the first stage of a method that has two.
     """
 
     network: nn.Module
@@ -50,21 +48,17 @@ class Trained:
     best_epoch: int = 0
     validation_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     test: dict[str, float] = field(default_factory=dict)
-    early_scores: np.ndarray | None = None
-    early_epoch: int = 0
+    problem: str | None = None
     setup_seconds: float = 0.0
     first_stage_seconds: float = 0.0
+    early_scores: np.ndarray | None = (
+        None  # For an audit: from the best epoch that had not memorised the labels.
+    )
 
     @property
     def seconds(self) -> float:
         """The time spent in the epochs of both stages, validation included."""
         return self.first_stage_seconds + sum(entry["seconds"] for entry in self.history)
-
-    @property
-    def validation_accuracy(self) -> float:
-        """The share of held-out noisy labels that the kept epoch matches; NaN if none were held out."""
-        kept = self.best_epoch - 1 if self.recipe.keep == "best" else -1
-        return self.history[kept].get("validation", float("nan"))
 
     @property
     def transition(self) -> np.ndarray | None:

@@ -41,7 +41,7 @@ class Scorer:
     def batch_size(self, feed: Feed, n_rows: int) -> int:
         """Return the rows that a process scores at a time. A tuned network gets one size only."""
         values = GPU_BATCH_VALUES if self.devices.cuda else CPU_BATCH_VALUES
-        size = min(max(values // math.prod(feed.rows.input_shape), SMALLEST_BATCH), LARGEST_BATCH)
+        size = min(max(values // feed.rows.width, SMALLEST_BATCH), LARGEST_BATCH)
         if self.compiled is not None or (self.devices.cuda and self.view is not None):
             return size
         return math.ceil(n_rows / (math.ceil(n_rows / (size * self.devices.count)) * self.devices.count))

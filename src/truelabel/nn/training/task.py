@@ -28,10 +28,8 @@ class Task:
         self.weight = None if weight is None else np.asarray(plain(weight), dtype=np.float32)
         self.used = self.labels >= 0
         if self.weight is not None:
-            if (
-                self.weight.shape != self.labels.shape
-                or not (np.isfinite(self.weight) & (self.weight >= 0)).all()
-            ):
+            sound = (np.isfinite(self.weight) & (self.weight >= 0)).all()
+            if self.weight.shape != self.labels.shape or not sound:
                 raise ValueError("sample_weight must hold one finite number, 0 or more, for each row.")
             self.used &= self.weight > 0
         if len(np.unique(self.labels[self.used])) < 2:
@@ -45,10 +43,10 @@ class Task:
             check_like(rows, self.rows.input_shape)
             self.test = rows, _codes(test[1], len(rows), "The test labels")
 
-    def within(self, used: np.ndarray, validation: np.ndarray) -> "Task":
-        """Return the task on only the rows marked in `used`, holding out those marked in `validation`."""
+    def within(self, used: np.ndarray) -> "Task":
+        """Return a copy of the task, on only the rows marked in `used`."""
         part = copy(self)
-        part.used, part.validation = self.used & used, validation
+        part.used = self.used & used
         return part
 
     def split(self, share: float, seed: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -19,13 +19,15 @@ from truelabel.nn.training.selection import Kept, copy_weights, early_merit
 from truelabel.nn.training.task import Task
 
 PROBE_ROWS = 2000  # Training rows on which memorising is measured.
-HASHED_ROWS = 64  # Rows of X that go into a checkpoint's name, beside all the labels.
 
 Steps = Generator[None, None, Trained]  # A run that pauses after each step, so that runs can share a GPU.
 
 
 class Trainer:
-    """One run of one network and loss. `steps` carries it out."""
+    """One run of one network and loss. `steps` carries it out.
+
+    `first` is the finished first stage, of a method that has two.
+    """
 
     def __init__(
         self,
@@ -36,14 +38,16 @@ class Trainer:
         runtime: Runtime,
         seed: int,
         early_scores: bool = False,
+        first: Trained | None = None,
     ) -> None:
         self.created = time.perf_counter()
-        self.task, self.recipe, self.runtime = task, recipe, runtime
+        self.task, self.recipe, self.runtime, self.first = task, recipe, runtime, first
         self.engine = Engine(network, loss, task, recipe, runtime, seed)
         if early_scores and not len(self.engine.validation):
             raise ValueError("Early scores need validation rows, to tell when memorising starts.")
         self.kept = {"best": Kept()} | ({"early": Kept()} if early_scores else {})
         self.history: list[dict[str, float]] = []
+        self.problem: str | None = None
 
     def steps(self) -> Steps:
         """Train, pausing after each step, and return the result."""
@@ -70,9 +74,8 @@ class Trainer:
                 self._give_up(epoch + 1)
                 break
             engine.settle(epoch)
-            entry = {"epoch": epoch + 1, "epochs": recipe.epochs, "loss": mean_loss} | self._validate(
-                epoch + 1
-            )
+            entry = {"epoch": epoch + 1, "epochs": recipe.epochs, "loss": mean_loss}
+            entry |= self._validate(epoch + 1)
             self.history.append(entry | {"seconds": time.perf_counter() - began})
             if checkpoint is not None:
                 checkpoint.save(self._state, last=epoch + 1 == recipe.epochs)
@@ -95,9 +98,8 @@ class Trainer:
         figures = {"validation": engine.agreement(engine.validation)}
         self.kept["best"].offer(epoch, figures["validation"], engine.model)
         if "early" in self.kept:
-            figures["seen"] = engine.agreement(
-                engine.training[:: math.ceil(len(engine.training) / PROBE_ROWS)]
-            )
+            probe = engine.training[:: math.ceil(len(engine.training) / PROBE_ROWS)]
+            figures["seen"] = engine.agreement(probe)
             self.kept["early"].offer(epoch, early_merit(figures["seen"], figures["validation"]), engine.model)
         return figures
 
@@ -107,25 +109,31 @@ class Trainer:
         best = self.kept["best"]
         if not best.weights:
             raise ValueError(f"{problem} {advice}")
-        warnings.warn(
-            f"{problem} Training ended there, with the weights of epoch {best.epoch}. {advice}", stacklevel=2
-        )
+        self.problem = f"{problem} Training ended there, with the weights of epoch {best.epoch}. {advice}"
+        warnings.warn(self.problem, stacklevel=2)
         self.engine.model.load_state_dict(best.weights)
 
     def _resume(self) -> Checkpoint | None:
         if self.runtime.checkpoint is None:
             return None
-        engine, rows = self.engine, self.task.rows
-        sample = rows[engine.training[:: math.ceil(len(engine.training) / HASHED_ROWS)].numpy()]
-        run = [self.recipe, engine.seed, list(self.kept), sample, engine.labels, engine.row_weight]
-        run += [engine.validation, settings_of(engine.model), *engine.loss.buffers()]
+        engine = self.engine
+        run: list[Any] = [
+            self.recipe,
+            self.first and self.first.recipe,
+            engine.seed,
+            list(self.kept),
+            self.task.rows.digest,
+        ]
+        run += [engine.labels, engine.row_weight, engine.training, engine.validation]
+        run += [settings_of(engine.model), *engine.loss.buffers()]
         checkpoint = Checkpoint(self.runtime.checkpoint, run, self.runtime.checkpoint_seconds, engine.devices)
-        state = checkpoint.load()
-        if state is not None:
-            engine.load_state_dict(state["engine"])
-            self.history = state["history"]
-            self.kept = {name: Kept(**fields) for name, fields in state["kept"].items()}
+        checkpoint.load(self._restore)
         return checkpoint
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.engine.load_state_dict(state["engine"])
+        self.history = state["history"]
+        self.kept = {name: Kept(**fields) for name, fields in state["kept"].items()}
 
     def _state(self) -> dict[str, Any]:
         kept = {name: vars(each) for name, each in self.kept.items()}
@@ -143,7 +151,9 @@ class Trainer:
             history=self.history,
             best_epoch=chosen["best"].epoch,
             validation_rows=engine.validation.numpy(),
+            problem=self.problem or (None if self.first is None else self.first.problem),
             setup_seconds=setup_seconds,
+            first_stage_seconds=0.0 if self.first is None else self.first.seconds,
         )
         if self.task.test is not None:
             feed = Feed(self.task.test[0], engine.devices.device, self.runtime.workers)
@@ -155,7 +165,6 @@ class Trainer:
         if "early" in self.kept:
             engine.model.load_state_dict(self.kept["early"].weights)
             result.early_scores = engine.scorer(engine.feed, mirror=recipe.flip).cpu().numpy()
-            result.early_epoch = self.kept["early"].epoch
         engine.model.load_state_dict(chosen[recipe.keep].weights)
         engine.model.eval()
         return result

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from truelabel import noise
+from truelabel.noise.corrupt import add_instance_noise, add_noise, add_outlier_noise
+from truelabel.noise.matrix import binary_matrix, check_noise_matrix, pair_matrix, symmetric_matrix
 
 FORMS = {
     "none": "none",
@@ -39,9 +40,9 @@ def planted_matrix(description: str, n_classes: int) -> np.ndarray | None:
     """Return the noise matrix that a description plants, or None if the noise depends on the row."""
     kind, numbers = parse_noise(description)
     if kind == "binary":
-        return noise.check_noise_matrix(noise.binary_matrix(*numbers), n_classes)
+        return check_noise_matrix(binary_matrix(*numbers), n_classes)
     if kind in ("symmetric", "pair"):
-        return (noise.pair_matrix if kind == "pair" else noise.symmetric_matrix)(n_classes, numbers[0])
+        return (pair_matrix if kind == "pair" else symmetric_matrix)(n_classes, numbers[0])
     return np.eye(n_classes) if kind == "none" else None
 
 
@@ -49,8 +50,8 @@ def plant_noise(description: str, X: Any, y: np.ndarray, n_classes: int, seed: i
     """Return the class numbers `y` with noise added. `X` is read only by noise that depends on the row."""
     classes, matrix = np.arange(n_classes), planted_matrix(description, n_classes)
     if matrix is not None:
-        return noise.add_noise(y, matrix, classes=classes, random_state=seed)
+        return add_noise(y, matrix, classes=classes, random_state=seed)
     kind, numbers = parse_noise(description)
     if kind == "instance":
-        return noise.add_instance_noise(X, y, numbers[0], classes=classes, random_state=seed)
-    return noise.add_outlier_noise(X, y, numbers[0], numbers[1], classes=classes, random_state=seed)[0]
+        return add_instance_noise(X, y, numbers[0], classes=classes, random_state=seed)
+    return add_outlier_noise(X, y, numbers[0], numbers[1], classes=classes, random_state=seed)[0]
