@@ -51,10 +51,12 @@ def on_cluster(scheduler: Any) -> Iterator[None]:
             raise OSError(
                 "Workers kept dying on one part of the data. Give each about 2 GB of memory for every thread."
             ) from None
-        except distributed.client.FutureCancelledError:
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, distributed.client.FutureCancelledError):
+                raise
             raise ConnectionError(
                 "The scheduler has gone, or has cancelled the work. Run this again."
-            ) from None
+            ) from error
 
 
 def is_on_cluster() -> bool:

@@ -58,8 +58,7 @@ class Parted:
 
     Examples
     --------
-    >>> doubled = Parted.of(np.arange(5), 5).then(np.multiply, np.full(5, 2))
-    >>> np.concatenate([found for _, found in doubled.results()]).tolist()
+    >>> Parted.of(np.arange(5), 5).then(np.multiply, np.full(5, 2)).array().tolist()
     [0, 2, 4, 6, 8]
     """
 
@@ -90,6 +89,14 @@ class Parted:
             Ascending positions of the rows to work on. By default, all.
         """
         return spread(partial(_work, self.steps), self._jobs(width, only))
+
+    def array(self, width: int = 1) -> np.ndarray:
+        """Return the `results` of steps that end in an array, as one."""
+        whole = np.empty(0)
+        for rows, found in self.results(width):
+            whole = whole if rows.start else np.empty((len(self), *found.shape[1:]), found.dtype)
+            whole[rows] = found
+        return whole
 
     def at(self, rows: np.ndarray, join: Callable[[list[Any]], Any]) -> Any:
         """Return what the steps make of some rows, in the order given. `join` puts parts together."""

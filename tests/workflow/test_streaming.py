@@ -32,6 +32,7 @@ def small_sample(monkeypatch):
 def in_parts(monkeypatch):
     monkeypatch.setattr(pieces, "MAX_WHOLE_BYTES", 0)
     monkeypatch.setattr(pieces, "PART_BYTES", 15_000)
+    monkeypatch.setattr(pieces, "COLUMN_BYTES", 0)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 8000)
     monkeypatch.setattr(parquet, "PIECE_BYTES", 8000)
     monkeypatch.setattr(large, "MAX_HELD_CELLS", 100)

@@ -1,5 +1,6 @@
 """The commands. Each hands its arguments to its namesake in `truelabel.workflow`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -32,6 +33,9 @@ def overview(
     ] = False,
 ) -> None:
     """Find the wrong labels in a data set, and train a model in spite of them. Start with: truelabel demo."""
+    logging.getLogger(
+        "distributed.client"
+    ).disabled = True  # it logs tracebacks of what then ends in a message
 
 
 @app.command()

@@ -22,6 +22,7 @@ from truelabel.parted import PART_CELLS, Parted, Rows
 
 MAX_DENSIFIED = 256  # columns of a sparse matrix that the dense views see
 MAX_SHOWN = 64  # columns of an array that the report shows
+AT_ONCE_CELLS = 10_000_000  # up to which numbers are read as one block, which is quick but takes a copy
 ENCODED_ROWS = 256  # that a worker of a cluster encodes at a time
 USUAL_EMBEDDING = 512
 
@@ -200,17 +201,26 @@ class Columns:
             )
 
     def _read_frame(self, frame: pd.DataFrame, labels: Any) -> Values:
-        width = sum(WIDTHS.get(kind, 0) for kind in self.column_kinds)
-        numbers, categories, filled = np.empty((len(frame), width), order="F"), [], 0
-        for label, kind in zip(labels, self.column_kinds, strict=True):
+        starts = np.cumsum([0, *(WIDTHS.get(kind, 0) for kind in self.column_kinds)])
+        numbers, categories = np.empty((len(frame), starts[-1]), order="F"), []
+        plain = self._plain_numbers(frame, labels) if numbers.size <= AT_ONCE_CELLS else {}
+        if plain:
+            numbers[:, starts[list(plain)]] = frame.take(list(plain.values()), axis=1).to_numpy(np.float64)
+        for i, (label, kind) in enumerate(zip(labels, self.column_kinds, strict=True)):
             if kind == "category":
                 categories.append(as_category(frame[label]))
-            if kind not in WIDTHS:
-                continue
-            block = as_numbers(frame[label], kind)
-            numbers[:, filled : filled + block.shape[1]] = block
-            filled += block.shape[1]
+            elif kind in WIDTHS and i not in plain:
+                numbers[:, starts[i] : starts[i + 1]] = as_numbers(frame[label], kind)
         return self._add_media(Values(numbers, categories), frame, labels)
+
+    def _plain_numbers(self, frame: pd.DataFrame, labels: Any) -> dict[int, int]:
+        """Return the frame's position for each column in use that is stored as NumPy numbers, and wanted as such."""
+        types = enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+        stored = {
+            label: i for i, (label, found) in types if isinstance(found, np.dtype) and found.kind in "biuf"
+        }
+        wanted = enumerate(zip(labels, self.column_kinds, strict=True))
+        return {i: stored[label] for i, (label, kind) in wanted if kind == "number" and label in stored}
 
     def _add_media(self, values: Values, frame: pd.DataFrame, labels: Any) -> Values:
         texts, images, blocks, unreadable = [], [], [], {}

@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from truelabel.files.limits import check_column_count
+
 Table = Any  # pd.DataFrame, np.ndarray or sparse.csr_array
 
 
@@ -22,12 +24,14 @@ def as_table(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns; it needs some of each.")
+        check_column_count(X.shape[1], "X")
         if len({isinstance(name, str) for name in X.columns}) == 2:  # as after a pivot: all are names
             X = X.set_axis([str(name) for name in X.columns], axis=1)
         if not X.columns.is_unique:
             raise ValueError(f"Two columns are named {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
         return X
     if sparse.issparse(X):
+        check_column_count(X.shape[-1], "X", matrix=True)
         return sparse.csr_array(
             check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
         )

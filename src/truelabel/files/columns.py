@@ -98,8 +98,24 @@ def read_columns(
 
 
 def read_part(table: Table, kinds: Mapping[str, str], conventions: Conventions) -> Columns:
-    """Convert a part of a table as a sample of the whole was converted. Categories become categorical."""
-    return _Converter(table, conventions, dates=True, is_part=True).convert_all(kinds)
+    """Convert a part of a table as a sample of the whole was converted.
+
+    Whole numbers become floats, categories become categorical, and the columns may come in another order.
+    """
+    converter = _Converter(table, conventions, dates=True, is_part=True)
+    # Numbers go into one block, since pandas spends longer on a column of a wide table than on its values.
+    block = np.empty((list(kinds.values()).count("number"), len(table)))
+    plain: set[str] = set()
+    for name, kind in kinds.items():
+        if kind == "number" and (numbers := converter.plain_numbers(name)) is not None:
+            block[len(plain)] = numbers
+            plain.add(name)
+    block = block[: len(plain)]
+    block[np.isinf(block)] = np.nan
+    columns = converter.convert_all({name: kind for name, kind in kinds.items() if name not in plain})
+    first = pd.DataFrame(block.T, columns=[name for name in kinds if name in plain], copy=False)
+    columns.frame = pd.concat([first, columns.frame], axis="columns")
+    return columns
 
 
 def tell_unread(unread: Mapping[str, Unread], file: str) -> list[str]:
@@ -151,8 +167,7 @@ class _Converter:
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             if kind in (None, "date"):
                 return column.cast(pa.timestamp("us"), safe=False).to_pandas()
-        elif kind in (None, "number") and (numbers := self._plain_numbers(name)) is not None:
-            self.unread[name] = Unread("number", [], 0, len(numbers) - int(np.isnan(numbers).sum()))
+        elif kind in (None, "number") and (numbers := self.plain_numbers(name)) is not None:
             return _tidy(numbers)
 
         # The rest is worked out once for each distinct text.
@@ -183,11 +198,16 @@ class _Converter:
             return _tidy(values[codes]) if candidate == "number" else pd.Series(values[codes])
         return None
 
-    def _plain_numbers(self, name: str) -> np.ndarray | None:
+    def plain_numbers(self, name: str) -> np.ndarray | None:
         """Return a column of numbers as programs write them, quickly."""
+        if (numbers := self._cast(name)) is not None:
+            self.unread[name] = Unread("number", [], 0, len(numbers) - np.count_nonzero(np.isnan(numbers)))
+        return numbers
+
+    def _cast(self, name: str) -> np.ndarray | None:
         column = self.table.cells[name]
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return column.cast(pa.float64(), safe=False).to_numpy()
+            return column.to_numpy().astype(np.float64, copy=False)
         if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
             return None
         try:
@@ -197,6 +217,8 @@ class _Converter:
         except pa.ArrowInvalid:
             return None
         if name in self.table.stored_fractions:
+            return numbers
+        if self.is_part and self.seen.decimal == ".":
             return numbers
         if pc.any(pc.match_substring_regex(column[:SAMPLE], r"^-?0\.|\d{4}\.|\.(\d{1,2}|\d{4,})$")).as_py():
             self.seen.decimal = self.seen.decimal or "."

@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from truelabel.files.decoding import encoding_of
 from truelabel.files.header import TOP_ROWS, column_names, count_named, header_row
+from truelabel.files.limits import check_column_count, too_long
 from truelabel.files.table import Table, counted, damage_explained
 
 # One row must fit in one block.
@@ -92,9 +93,11 @@ class DelimitedFile:
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
             )
-        except pa.ArrowInvalid:
+        except pa.ArrowInvalid as error:
             if ragged:
                 self._refuse(ragged[0])
+            if "straddl" in str(error):  # the row does not fit in a block
+                raise too_long(f"A row of {self.path.name}") from None
             raise
 
     def _refuse(self, row: pyarrow.csv.InvalidRow) -> None:
@@ -126,6 +129,7 @@ def _layout(path: Path, encoding: str, wanted: Sequence[str]) -> Layout:
     delimiter = "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
     with _rows(path, encoding, delimiter) as rows:
         first: list[str] = next(rows, [])
+    check_column_count(len(first), path.name)
     if len(first) < 2 or not count_named(first, wanted):
         delimiter = _sniff_delimiter(path, encoding) or delimiter
 
@@ -144,7 +148,7 @@ def _sniff_delimiter(path: Path, encoding: str) -> str | None:
     import clevercsv  # slow to import, and plain files do without it
 
     with path.open(encoding=encoding) as file:
-        sample = "".join(file.readlines(SNIFFED_CHARACTERS)).replace("\0", "")
+        sample = "".join(file.readlines(SNIFFED_CHARACTERS))[: 5 * SNIFFED_CHARACTERS].replace("\0", "")
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
     return dialect.delimiter if dialect else None
 

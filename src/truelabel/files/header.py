@@ -1,7 +1,10 @@
 """Column names: which row holds them, and when two spellings are the same name."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+
+from truelabel.files.limits import check_column_count
 
 # How far down a file the column names may stand.
 TOP_ROWS = 50
@@ -42,12 +45,13 @@ def column_names(header: Sequence[str]) -> list[str]:
     >>> column_names([" age ", "", "age"])
     ['age', 'column 2', 'age (2)']
     """
+    check_column_count(len(header), "The table")
     names: dict[str, None] = {}
+    copies: Counter[str] = Counter()
     for position, cell in enumerate(header, start=1):
         name = stem = cell.strip() or f"column {position}"
-        copies = 1
         while name in names:
-            copies += 1
-            name = f"{stem} ({copies})"
+            copies[stem] += 1
+            name = f"{stem} ({copies[stem] + 1})"
         names[name] = None
     return list(names)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from truelabel.files.header import column_names
 from truelabel.files.table import Table, damage_explained
 
-BUFFER_BYTES = 1 << 18  # for each column, so that no row group is read whole
+BUFFER_BYTES = 1 << 16  # for each column, so that no row group is read whole
 PIECE_BYTES = 16_000_000
 VALUE_BYTES = 8  # that a value takes at least, once it is unpacked and typed
 

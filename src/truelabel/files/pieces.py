@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from truelabel.cluster import check_shared, is_on_cluster
+from truelabel.files.limits import check_cell_lengths
 from truelabel.files.table import Table, join_tables, listed
 from truelabel.parted import Part, Parted, same
 
@@ -20,7 +21,9 @@ PARQUET = (".parquet", ".pq")
 IN_FOLDERS = (".csv", ".tsv", *PARQUET)
 
 MAX_WHOLE_BYTES = 200_000_000  # a larger table is not held in memory
-PART_BYTES = 12_000_000  # pieces are put together until they have this many
+# Pieces are put together until they have this many bytes or, since each column of a part takes a moment, so many
+# for each column, up to a limit.
+PART_BYTES, COLUMN_BYTES, MAX_COLUMNS_COUNTED = 12_000_000, 25_000, 2500
 PART_CELLS = 4_000_000  # rows x the values that are made of each
 NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -160,7 +163,8 @@ class TableFiles:
             member.check_unchanged()
 
     def _runs(self, max_rows: int) -> Iterator[tuple[int, Callable[[], Table]]]:
-        for table in _gathered(self._pieces(), self.path):
+        wide = COLUMN_BYTES * min(len(self.names), MAX_COLUMNS_COUNTED)
+        for table in _gathered(self._pieces(), max(PART_BYTES, wide), self.path):
             for start in range(0, len(table), max_rows):
                 run = table.take(slice(start, start + max_rows))
                 yield len(run), partial(same, run)
@@ -197,6 +201,9 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 def _complete(piece: Table, names: list[str], keys: dict[str, str]) -> Table:
     """Give a piece of one file the table's own names, and the columns that the file does not store."""
+    check_cell_lengths(piece.cells, piece.path)
+    if piece.names == names:
+        return piece
     stored = dict(zip(piece.names, [name for name in names if name not in keys], strict=True))
     cells = piece.cells.rename_columns(list(stored.values())) if stored else piece.cells
     for name in set(names) & set(keys):
@@ -210,12 +217,12 @@ def _load_complete(load: Callable[[], Table], names: list[str], keys: dict[str, 
     return _complete(load(), names, keys)
 
 
-def _gathered(pieces: Iterable[Table], path: Path) -> Iterator[Table]:
+def _gathered(pieces: Iterable[Table], part_bytes: int, path: Path) -> Iterator[Table]:
     waiting: list[Table] = []
     size = 0
     for piece in pieces:
         waiting.append(piece)
-        if (size := size + piece.cells.nbytes) >= PART_BYTES:
+        if (size := size + piece.cells.get_total_buffer_size()) >= part_bytes:
             yield join_tables(waiting, path)
             waiting, size = [], 0
     if waiting:

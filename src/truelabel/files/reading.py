@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from truelabel.files.limits import check_cell_lengths
 from truelabel.files.pieces import DELIMITED, PARQUET, TableFiles, files_in
 from truelabel.files.table import Table, counted, damage_explained
 
@@ -44,19 +45,22 @@ def open_table(
     if path.is_dir() or suffix in DELIMITED + PARQUET:
         files = TableFiles.open(path, wanted)
         return files if files.is_large else read_whole(files)
+    if suffix not in WORKBOOKS + RECORDS:
+        raise ValueError(
+            f"The format of {path.name} is not known from its name. truelabel reads .csv, .tsv, .parquet, .jsonl "
+            "and .xlsx files."
+        )
     with damage_explained(path):
         if suffix in WORKBOOKS:
             from truelabel.files.workbook import read_workbook
 
-            return _checked(read_workbook(path, wanted, sheet).without_blank_rows())
-        if suffix in RECORDS:
+            table = read_workbook(path, wanted, sheet).without_blank_rows()
+        else:
             from truelabel.files.records import read_records
 
-            return _checked(read_records(path))
-    raise ValueError(
-        f"The format of {path.name} is not known from its name. truelabel reads .csv, .tsv, .parquet, .jsonl "
-        "and .xlsx files."
-    )
+            table = read_records(path)
+    check_cell_lengths(table.cells, path)
+    return _checked(table)
 
 
 def read_whole(files: TableFiles) -> Table:

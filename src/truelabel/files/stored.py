@@ -76,5 +76,8 @@ class StoredFrame:
 
 
 def _like(types: pd.Series, part: pd.DataFrame) -> pd.DataFrame:
-    """Return a part with its categories as text, which has the same type in every part."""
-    return part.astype({name: types[name] for name, kind in part.dtypes.items() if kind == "category"})
+    """Return a part with the sample's order of columns, and its categories as text."""
+    texts = {name: part[name].astype(types[name]) for name in part.select_dtypes("category")}
+    return pd.concat([part.drop(columns=list(texts)), pd.DataFrame(texts, part.index)], axis="columns")[
+        types.index
+    ]

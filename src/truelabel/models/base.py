@@ -17,12 +17,8 @@ from truelabel.parted import Parted
 class HeadClassifier(Classifier):
     """A classifier of the true class, made of some views' scores and the head that combines them.
 
-    A subclass gives `_scores` or `_probabilities`, and ends its `fit` with `_conclude`.
+    A subclass gives `_probabilities`, and ends its `fit` with `_conclude`.
     """
-
-    def _scores(self, X: Any) -> list[np.ndarray]:
-        """Return each view's scores for new rows."""
-        raise NotImplementedError
 
     def _conclude(
         self,
@@ -55,7 +51,7 @@ class HeadClassifier(Classifier):
         return self._probabilities(X)
 
     def _probabilities(self, X: Any) -> np.ndarray:
-        return self._combiner()(self._scores(X))
+        raise NotImplementedError
 
     def _combiner(self) -> Callable[[list[np.ndarray]], np.ndarray]:
         """Return what turns the views' scores into probabilities, in the order of `classes_`."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from truelabel.audit.review.answers import Answers, read_answers
 from truelabel.audit.review.findings import Findings
@@ -197,22 +198,28 @@ class RobustClassifier(HeadClassifier):
         self.noise_matrix_ = self.audit_.noise_matrix.to_numpy(copy=True)
         return correction
 
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest true class of each row."""
+        check_is_fitted(self, "head_")
+        return self.classes_[self._by_part(X, partial(np.argmax, axis=1))]
+
     def _probabilities(self, X: Any) -> np.ndarray:
+        return self._by_part(X, same)
+
+    def _by_part(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Return what `finish` makes of the probabilities, which it gets a part of the rows at a time."""
         predict = partial(_predict, self.views_, self._combiner(), self.correction_)
         if isinstance(self.views_, OwnView):
-            return predict(X)
+            return finish(predict(X))
         values = self.columns_.read_whole(as_table(X), type(self).__name__)
         if values.unreadable:
             raise UnreadableImagesError(values.unreadable)
         if len(values) <= FEW_ROWS:
-            return predict(values)
-        probabilities = np.empty((len(values), len(self.classes_)))
+            return finish(predict(values))
         with all_cores():
-            for rows, found in (
-                Parted.of(values, len(values)).then(predict).results(max(len(self.classes_), 64))
-            ):
-                probabilities[rows] = found
-        return probabilities
+            return (
+                Parted.of(values, len(values)).then(predict).then(finish).array(max(len(self.classes_), 64))
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -97,7 +97,7 @@ def predict(
         passes(predicting := f"Predicting {counted(new.n_rows, 'row')}")
         result = Predictions(out, pd.Series(0, model.classes_), new.notices)
         out.parent.mkdir(parents=True, exist_ok=True)
-        with encoding_shown(progress, predicting):
+        with encoding_shown(progress, predicting), all_cores():
             write_table(_lines(model, new, result), out)
     return result
 
@@ -136,12 +136,9 @@ def _lines(model: Any, new: NewRows, result: Predictions) -> Iterator[pd.DataFra
 def _predict_parts(model: Any, new: NewRows) -> Iterator[tuple[slice, _Predicted]]:
     n_classes = len(model.classes_)
     if new.reader is not None:
-        with all_cores():
-            yield from (
-                Parted(new.X)
-                .then(partial(_read_and_predict, model, new.reader, new.names))
-                .results(n_classes)
-            )
+        yield from (
+            Parted(new.X).then(partial(_read_and_predict, model, new.reader, new.names)).results(n_classes)
+        )
         return
     pieces = parts(new.n_rows, n_classes, HELD_CELLS)
     for part in pieces:

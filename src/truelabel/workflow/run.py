@@ -19,6 +19,7 @@ from truelabel.workflow.archive import save_model
 from truelabel.workflow.folder import (
     CHECKED,
     FINGERPRINTS,
+    FORMAT,
     LABELS,
     MODEL,
     NOISE_MATRIX,
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 # Those of these that a run used are recorded with their versions.
 LIBRARIES = ("truelabel", "numpy", "scipy", "pandas", "sklearn", "lightgbm", "torch", "transformers")
-LINES_A_PART = 250_000
+LINES_A_PART, MATRIX_CELLS_A_PART = 250_000, 2_000_000
 
 
 @dataclass
@@ -151,6 +152,7 @@ def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, An
     versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
     verdicts = audit.verdicts | {"unlabelled": audit.verdicts["unlabelled"] - len(skipped)}
     return {
+        "format": FORMAT,
         "data": dataset.path.name or dataset.path.resolve().name,
         "label": dataset.labels.name,
         "id": None if dataset.ids is None else dataset.ids.name,
@@ -191,5 +193,7 @@ def _labels(audit: "Audit", ids: pd.Series | None, skipped: list[int]) -> Iterat
         yield lines.assign(checked=audit._checked[rows]) if any_checked else lines
 
 
-def _noise_matrix(audit: "Audit") -> pd.DataFrame:
-    return audit.noise_matrix.rename_axis(index="true class").reset_index(allow_duplicates=True)
+def _noise_matrix(audit: "Audit") -> Iterator[pd.DataFrame]:
+    matrix = audit.noise_matrix.rename_axis(index="true class")
+    for part in parts(len(matrix), len(matrix), MATRIX_CELLS_A_PART):
+        yield matrix.iloc[part].reset_index(allow_duplicates=True)
