@@ -53,7 +53,7 @@ def test_fit_predict_and_audit_follow_on_from_each_other(tmp_path):
         (f"fit {RED}.csv --label colour --out run", r"There is no file [red]\x1b[31m.csv."),
         ("fit data.csv --label color --out run", "Did you mean 'colour'?"),
         ("fit data.csv --label colour --out data.csv", "data.csv is a file. --out needs a folder."),
-        ("fit . --label colour --out run", "is a folder"),
+        ("fit . --label colour --out .", "holds the data"),
         ("predict nowhere data.csv --out p.csv", "There is no folder nowhere."),
         ("predict . data.csv --out p.csv", "holds no model"),
         ("predict data.csv data.csv --out p.csv", "data.csv"),
