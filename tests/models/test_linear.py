@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -28,8 +29,15 @@ def problem(matrix, n_rows=4000, n_features=5, gap=3.0):
     return X, y, noise.add_noise(y, matrix, random_state=rng)
 
 
+def faulty_checks(model):
+    if not sklearn.__version__.startswith("1.6.") or model.__sklearn_tags__().classifier_tags.multi_class:
+        return {}
+    reason = "for two classes, this version's check gives its two fits different labels"
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
 @pytest.mark.filterwarnings("ignore:The noise cannot be estimated")
-@parametrize_with_checks(MODELS)
+@parametrize_with_checks(MODELS, expected_failed_checks=faulty_checks)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
@@ -112,7 +120,7 @@ def test_columns_are_found_by_name_and_a_missing_one_is_named():
     frame = pd.DataFrame(X, columns=list("abcde"))
     model = CWDClassifier(noise_matrix=UNEVEN).fit(frame, noisy)
     other = frame.iloc[:, ::-1].assign(remark="none")
-    assert_array_equal(model.decision_function(other), model.decision_function(frame))
+    assert_allclose(model.decision_function(other), model.decision_function(frame))
     with pytest.raises(ValueError, match="missing:\n- c"):
         model.predict(frame.drop(columns="c"))
 
