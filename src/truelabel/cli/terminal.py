@@ -1,6 +1,7 @@
 """Text, progress and failures on the terminal."""
 
 import errno
+import gc
 import re
 import sys
 import threading
@@ -8,6 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NoReturn
 
 from typer import Exit
@@ -49,7 +51,7 @@ def working() -> Iterator[Callable[[str], None]]:
         # What the library warns of is also among the notices of the result.
         quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
         with quiet, _spinner() if sys.stderr.isatty() else _log() as progress:
-            yield progress
+            yield partial(_tell, progress)
     except KeyboardInterrupt:
         _fail("Interrupted. Nothing was left half written.", INTERRUPTED)
     except MemoryError:
@@ -58,6 +60,14 @@ def working() -> Iterator[Callable[[str], None]]:
         _fail(f"Error: {_describe(error)}")
     except (ValueError, ImportError) as error:
         _fail(f"Error: {' '.join(str(error).splitlines())}")
+
+
+def _tell(progress: Callable[[str], None], step: str) -> None:
+    if not gc.isenabled():  # the imports are done
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
+    progress(step)
 
 
 def _describe(error: OSError) -> str:
