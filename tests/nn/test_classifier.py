@@ -12,7 +12,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from truelabel import NeuralClassifier, nn
 from truelabel.nn.estimator import job
-from truelabel.noise.head_objective import Objective, Parameters
+from truelabel.noise.head_cells import read_cells
+from truelabel.noise.head_objective import Likelihood
+from truelabel.noise.head_prior import Parameters
 from truelabel.workflow.archive import load_model, save_model
 
 
@@ -100,9 +102,10 @@ def test_the_heads_objective_and_gradient_agree_with_volminnet():
     transition = loss.transition().numpy()
     rates = 1 - transition.diagonal()
     destinations = (transition - np.diag(1 - rates)) / rates[:, None]
-    head = Objective(list(rng.normal(size=(2, 4, 50)).astype("f4")), y, weight, destinations[:, y], None)
+    cells = read_cells(rng.normal(size=(2, 50, 4)), np.arange(50), y, weight)
+    head = Likelihood(cells, np.stack(cells.views), destinations[:, y], None)
     weights, bias = (torch.tensor(rng.normal(size=size), requires_grad=True) for size in (2, 4))
-    value, gradient = head.likelihood(Parameters(weights.detach().numpy(), bias.detach().numpy(), rates, 0.0))
+    value, gradient = head(Parameters(weights.detach().numpy(), bias.detach().numpy(), rates, 0.0))
 
     logits = (weights @ torch.tensor(head.terms).double()).reshape(4, 50).T + bias
     total = 50 * loss(logits, torch.tensor(y), torch.tensor(weight))

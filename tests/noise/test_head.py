@@ -5,7 +5,9 @@ from scipy.special import expit, softmax
 
 from truelabel import noise
 from truelabel.noise.head import fit_head
-from truelabel.noise.head_objective import Objective, Parameters, _prior
+from truelabel.noise.head_cells import read_cells
+from truelabel.noise.head_objective import Likelihood
+from truelabel.noise.head_prior import Parameters, Prior
 from truelabel.noise.sample import bounded_sample
 
 
@@ -17,20 +19,20 @@ def drawn(matrix, n_rows=6000, sharpness=4):
     return logits, true, noise.add_noise(true, matrix, random_state=0)
 
 
-def test_the_gradient_matches_the_loss():
+@pytest.mark.parametrize("n_classes", [3, 140])
+def test_the_gradient_matches_the_loss(n_classes):
     rng = np.random.default_rng(0)
-    y, (pooled, local) = rng.integers(3, size=40), rng.random((2, 3, 40)).astype("f4")
-    objective = Objective(list(rng.normal(size=(2, 3, 40)).astype("f4")), y, rng.random(40), pooled, local)
+    y = rng.integers(n_classes, size=40)
+    cells = read_cells(rng.normal(size=(2, 40, n_classes)), np.arange(40), y, rng.random(40))
+    likelihood = Likelihood(cells, np.stack(cells.views), *rng.random((2, *cells.blend.shape)).astype("f4"))
+    prior = Prior.of(np.bincount(y, minlength=n_classes), np.ones(n_classes, bool), 0.7)
 
     def total(x):
-        at = Parameters(x[:2], x[2:5], expit(x[5:8]), x[8])
-        (loss, by_data), (penalty, by_prior) = (
-            objective.likelihood(at, 0.1),
-            _prior(at, np.ones(3, bool), 25.0, 0.7),
-        )
+        at = Parameters(x[:2], x[2 : 2 + n_classes], expit(x[2 + n_classes : -1]), x[-1])
+        (loss, by_data), (penalty, by_prior) = likelihood(at, 0.1), prior(at)
         return loss + penalty, np.hstack(by_data) + np.hstack(by_prior)
 
-    x = np.array([0.7, 1.3, 0.2, -0.1, 0.4, -1.0, -2.5, -0.3, 0.4])
+    x = np.hstack([0.7, 1.3, rng.normal(0, 0.3, n_classes), rng.normal(-1, 1, n_classes), 0.4])
     slope = sum(approx_fprime(x, lambda x: total(x)[0], step) for step in (1e-3, -1e-3)) / 2
     np.testing.assert_allclose(total(x)[1], slope, atol=0.01)
 

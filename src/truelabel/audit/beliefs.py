@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from truelabel.audit import large
+from truelabel.noise.head_basis import MANY_CLASSES
 
 
 @dataclass(frozen=True)
@@ -48,21 +49,35 @@ def believed(
 ) -> Believed:
     """Sum up the posterior of some rows. Unless it is to `keep`, it is overwritten and left out."""
     rows, labelled = np.arange(len(given)), given >= 0
-    labels, position = np.unique(given, return_inverse=True)
-    counts = (
-        sparse.csc_array((weight.astype(posterior.dtype), position, np.arange(len(given) + 1))) @ posterior
-    )
+    labels, counts = _count_by_label(posterior, given, weight.astype(posterior.dtype))
     true_counts, p_right = labelled.astype(posterior.dtype) @ posterior, posterior[rows, predicted]
+    own = posterior[rows, given]
     others = posterior.copy(order="K") if keep else posterior
     others[rows[labelled], given[labelled]] = 0
+    wrong = others.sum(axis=1).astype(np.float64)
     by_row = {
-        "p_wrong": np.where(labelled, np.minimum(others.sum(axis=1, dtype=np.float64), 1), np.nan),
+        "p_wrong": np.where(labelled, wrong / (wrong + own), np.nan),  # precise near 0 and near 1
         "p_right": p_right.astype(np.float32),
-        "rival": as_class_numbers(others.argmax(axis=1), posterior.shape[1]),
+        "rival": as_class_numbers(likeliest(others), posterior.shape[1]),
     }
-    return Believed(
-        by_row, posterior if keep else None, labels[labels >= 0], counts[labels >= 0], true_counts
+    return Believed(by_row, posterior if keep else None, labels, counts, true_counts)
+
+
+def likeliest(p: np.ndarray) -> np.ndarray:
+    """Return ``p.argmax(axis=1)``, which NumPy is slow to find where the columns lie in memory one by one."""
+    if p.flags.c_contiguous or p.shape[1] > MANY_CLASSES:
+        return p.argmax(axis=1)
+    from_end = np.arange(p.shape[1], dtype=np.uint8)[::-1]
+    return p.shape[1] - 1 - ((p == p.max(axis=1, keepdims=True)) * from_end).max(axis=1)
+
+
+def _count_by_label(posterior: np.ndarray, given: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:
+    present = np.bincount(given[given >= 0], minlength=posterior.shape[1]) > 0
+    labels, position = np.flatnonzero(present), (np.cumsum(present) - 1).clip(0)[given]
+    members = sparse.csc_array(
+        (weight, position, np.arange(len(given) + 1)), (max(len(labels), 1), len(given))
     )
+    return labels, (members @ posterior)[: len(labels)]
 
 
 def gather(parts: Iterable[tuple[slice, Believed]], n_rows: int, prior: np.ndarray) -> dict[str, Any]:
@@ -71,7 +86,8 @@ def gather(parts: Iterable[tuple[slice, Believed]], n_rows: int, prior: np.ndarr
     Half a row of the noise matrix `prior` stands in where a class has no rows.
     """
     fields: dict[str, Any] = {}
-    by_label, true_counts = np.multiply(prior.T, 0.5, order="C"), np.zeros(len(prior))
+    by_label = np.zeros(prior.shape, np.float32 if len(prior) > MANY_CLASSES else np.float64)
+    true_counts = np.zeros(len(prior))
     for rows, part in parts:
         if not fields:
             fields = {name: np.empty(n_rows, values.dtype) for name, values in part.by_row.items()}
@@ -82,8 +98,10 @@ def gather(parts: Iterable[tuple[slice, Believed]], n_rows: int, prior: np.ndarr
             fields["posterior"][rows] = part.posterior
         by_label[part.labels] += part.counts
         true_counts += part.true_counts
-    by_label /= by_label.sum(axis=0)
-    return fields | {"true_counts": true_counts, "matrix": by_label.T}
+    matrix = 0.5 * prior
+    matrix += by_label.T
+    matrix /= matrix.sum(axis=1, keepdims=True)
+    return fields | {"true_counts": true_counts, "matrix": matrix}
 
 
 def as_class_numbers(numbers: np.ndarray, n_classes: int) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from truelabel.audit import large
-from truelabel.audit.beliefs import Beliefs, Believed, as_class_numbers, believed, gather
+from truelabel.audit.beliefs import Beliefs, Believed, as_class_numbers, believed, gather, likeliest
 from truelabel.audit.result import Audit
 from truelabel.audit.review.identity import Identity
 from truelabel.noise.head import Head
@@ -16,6 +16,7 @@ from truelabel.parted import Parted
 
 NO_NOISE = 0.01  # a head whose rates are all below this is itself a plain model
 FEW_ROWS = 10
+MAX_WIDTH = 256  # of a part that views must score: more classes would leave each fold's model too few rows
 
 
 def judge(
@@ -32,6 +33,7 @@ def judge(
     identity: Identity | None = None,
     notices: Sequence[str] = (),
     plain_views: bool = False,
+    advice: str = "Add rows, or columns that bear on the label.",
 ) -> Audit:
     """Judge every label.
 
@@ -53,6 +55,8 @@ def judge(
         How checked rows are found again. By default, by `data` and `index`.
     plain_views : bool, default=False
         Whether the views took the labels as they are, so that the best is a plain model to compare with.
+    advice : str, optional
+        What to tell the user if the labels cannot be judged.
     index, data, notices
         As on `Audit`.
     """
@@ -63,8 +67,9 @@ def judge(
     parted = scores if isinstance(scores, Parted) else Parted.of(scores, n_rows).then(_as_only_view)
     juror = _Juror(head, class_order, _plain_view(head) if plain_views else None, keep=not recomputed)
 
-    prior = head.transition[np.ix_(class_order, class_order)]
-    found = gather(parted.then(juror, y, weight).results(n_classes), n_rows, prior)
+    prior = head.transition[np.ix_(class_order, class_order)] if juror.reorders else head.transition
+    width = min(n_classes, MAX_WIDTH) if parted is scores else n_classes
+    found = gather(parted.then(juror, y, weight).results(width), n_rows, prior)
     if recomputed:
         again = partial(juror.posterior_again, scores, y, found["p_given"])
         found["posterior"] = large.Recomputed(n_rows, n_classes, again)
@@ -78,7 +83,7 @@ def judge(
         identity or Identity.of(len(y), data, index),
         index=index,
         data=data,
-        notices=[*notices, *_cautions(classes, y, head)],
+        notices=[*notices, *_cautions(classes, y, head, advice)],
         informative=head.informative,
     )
 
@@ -91,6 +96,14 @@ class _Juror:
     class_order: np.ndarray
     plain_view: int | None
     keep: bool  # the posterior
+
+    @cached_property
+    def reorders(self) -> bool:
+        return bool((np.diff(self.class_order) < 0).any())
+
+    @cached_property
+    def _position(self) -> np.ndarray:
+        return as_class_numbers(np.argsort(self.class_order), len(self.class_order))
 
     def __call__(self, scores: list[np.ndarray], y: np.ndarray, weight: np.ndarray) -> Believed:
         by_row, posterior = self._weigh(scores, y)
@@ -107,17 +120,15 @@ class _Juror:
 
     def _weigh(self, scores: list[np.ndarray], y: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Return what the model says of each row without its label, and the posterior."""
-        position = as_class_numbers(np.argsort(self.class_order), len(self.class_order))
         given, p = np.where(y >= 0, self.class_order[y], -1), self.head.probabilities(scores)
         by_row = {
-            "predicted": position[p.argmax(axis=1)],
+            "predicted": self._position[likeliest(p)],
             "p_given": p[np.arange(len(p)), given].astype("f4"),
         }
         if self.plain_view is not None:
-            by_row["plain"] = position[scores[self.plain_view].argmax(axis=1)]
+            by_row["plain"] = self._position[scores[self.plain_view].argmax(axis=1)]
         posterior = self.head.update(p, scores, given)
-        reordered = (np.diff(self.class_order) < 0).any()
-        return by_row, posterior[:, self.class_order] if reordered else posterior
+        return by_row, posterior.take(self.class_order, axis=1) if self.reorders else posterior
 
 
 def _as_only_view(scores: np.ndarray) -> list[np.ndarray]:
@@ -132,12 +143,12 @@ def _plain_view(head: Head) -> int | None:
     return fitted_to_labels[-1] if fitted_to_labels and head.rates.max() >= NO_NOISE else None
 
 
-def _cautions(classes: np.ndarray, y: np.ndarray, head: Head) -> list[str]:
+def _cautions(classes: np.ndarray, y: np.ndarray, head: Head, advice: str) -> list[str]:
     notices = []
     if not head.informative:
         notices.append(
-            "The labels cannot be judged: the data predicts them no better than guessing does. The noise rate "
-            "and the noise matrix mean nothing here. Add rows, or columns that bear on the label."
+            "The labels cannot be judged: the model predicts them no better than guessing does. The noise rate "
+            f"and the noise matrix mean nothing here. {advice}"
         )
     spelled: dict[str, str] = {}
     for label in classes.tolist():

@@ -51,7 +51,7 @@ class OnDisk:
 
     def __getitem__(self, rows: Rows) -> np.ndarray:
         # A map of its own for each read, so that the pages read are given back with the result.
-        return np.asarray(np.memmap(self._file, np.float32, "c", shape=self.shape)[rows])
+        return np.asarray(np.memmap(self._file, np.float32, "r", shape=self.shape)[rows])
 
     def __reduce__(self) -> tuple:
         return np.asarray, (self[:],)

@@ -4,16 +4,18 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from truelabel.audit.judge import judge
 from truelabel.audit.result import Audit
 from truelabel.features.inputs import check_length, row_index
 from truelabel.features.labels import check_weights, encode_labels
-from truelabel.noise.head import fit_head
+from truelabel.noise.head import MAX_ROWS, fit_head
 from truelabel.threads import all_cores, each, parts
 
 ROUNDING_A_CLASS, MAX_ROUNDING = 0.0051, 0.05  # how far a row of rounded probabilities may be from 1
+MIN_HEAD_ROWS, HEAD_ROWS_A_CLASS = 25_000, 200
 MIN_ROWS = 50  # to tell memorised or misplaced probabilities from chance
 
 
@@ -58,9 +60,14 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
         notices = _memorised(predicted[labelled] != codes[labelled], confidence[labelled])
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
-        head = fit_head([matrix], codes, weight, kinds=["probability"])
+        head = fit_head([matrix], codes, weight, kinds=["probability"], max_rows=_head_rows(*matrix.shape))
         about: dict[str, Any] = {"weight": weight, "index": index, "notices": notices, "plain_views": True}
         return judge(found, codes, head, matrix, class_order=np.arange(len(found)), **about)
+
+
+def _head_rows(n_rows: int, n_classes: int) -> int:
+    """Return the size of the head's sample. Here the head is most of the work, and one view needs few rows."""
+    return min(max(MIN_HEAD_ROWS, n_rows // 50, HEAD_ROWS_A_CLASS * n_classes), MAX_ROWS)
 
 
 def _named_classes(probabilities: Any, labels: np.ndarray) -> list | None:
@@ -105,7 +112,8 @@ def _check_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     def check(part: slice) -> np.ndarray:
         block = matrix[part]
-        sums = block @ np.ones(block.shape[1], dtype=np.float32)
+        block = block.astype(np.float32) if block.dtype == np.float16 else block  # which NumPy is slow on
+        sums = block @ np.ones(block.shape[1], dtype=block.dtype)
         if block.min() >= -1e-6 and (np.abs(sums - 1) <= tolerance).all():
             return block.argmax(axis=1)
         row = int(np.argmin((block.min(axis=1) >= -1e-6) & (np.abs(sums - 1) <= tolerance)))
@@ -128,19 +136,23 @@ def _check_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _check_order(predicted: np.ndarray, y: np.ndarray, classes: np.ndarray) -> None:
     """Refuse columns that agree far better with the labels under other names."""
-    pairs, sizes = np.unique(predicted * len(classes) + y, return_counts=True)
-    counts = np.zeros((len(classes), len(classes)), dtype=np.int32)
-    counts.flat[pairs] = sizes
-    astray = np.flatnonzero(counts.max(axis=1) > counts.diagonal())
-    columns, labels = (
-        astray[side] for side in linear_sum_assignment(counts[np.ix_(astray, astray)], maximize=True)
+    n_classes = len(classes)
+    by_column, by_label, now = (
+        np.bincount(v, minlength=n_classes) for v in (predicted, y, y[predicted == y])
     )
-    columns, labels = columns[columns != labels], labels[columns != labels]
-    better, now = counts[columns, labels], counts[columns, columns]
+    astray = (now < by_column / 2)[predicted]
+    counts = sparse.csr_array((np.ones(astray.sum()), (predicted[astray], y[astray])), (n_classes,) * 2)
+    suspects = np.flatnonzero(counts.max(axis=1).toarray().ravel() > np.maximum(now, 2))
+    counts = counts[suspects][:, suspects].toarray()
+    matched = linear_sum_assignment(counts, maximize=True)
+    columns, labels = (suspects[side] for side in matched)
+    better, now = counts[matched], now[columns]
     # By chance, a column agrees with a label as often as the label is common.
-    chance = counts.sum(axis=1)[columns] * counts.sum(axis=0)[labels] / len(y)
+    chance = by_column[columns] * by_label[labels] / len(y)
     clear = (better > 1.5 * now) & (better - chance > 5 * np.sqrt(chance * (1 - chance / len(y)) / 2) + 2)
-    if clear.sum() >= 2 or (clear.any() and len(classes) == 2):
+    # Among many small classes, noise alone makes a few look so.
+    certain = clear & (better - now > np.sqrt(3 * np.log(n_classes) * (better + now)))
+    if certain.sum() >= 2 or clear.sum() >= max(min(2, n_classes - 1), n_classes / 4):
         column, label = classes[columns[clear][:1]].item(), classes[labels[clear][:1]].item()
         raise ValueError(
             f"The columns of the probabilities look out of order: the one taken for {column!r} is highest on "

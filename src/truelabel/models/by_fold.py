@@ -15,6 +15,11 @@ def score_by_fold(
     """
     if tickets is None:
         return np.mean([score(model, slice(None)) for model in models], axis=0)
-    folds = tickets % len(models)
-    scores = np.concatenate([score(models[fold], np.flatnonzero(folds == fold)) for fold in np.unique(folds)])
-    return scores[np.argsort(np.argsort(folds, kind="stable"))]
+    folds, scores = tickets % len(models), np.empty(0)
+    for fold in np.unique(folds):
+        rows = np.flatnonzero(folds == fold)
+        found = score(models[fold], rows)
+        if not len(scores):
+            scores = np.empty((len(tickets), found.shape[1]), found.dtype)
+        scores[rows] = found
+    return scores

@@ -69,7 +69,7 @@ class ClusterView:
         def fit_fold(held_out: np.ndarray) -> tuple[ClusterFit, ClusterFit]:
             share = weight.copy()
             share[held_out] = 0
-            belief = examples.targets(np.arange(len(points))) * share
+            belief = examples.targets() * share
             for refit in range(REFITS):
                 coef, intercept = _discriminant(points, belief, gram, SHRINKAGE if refit else 1.0)
                 belief = softmax(

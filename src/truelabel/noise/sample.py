@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from truelabel.threads import parts
+
 
 def bounded_sample(y: np.ndarray, weight: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Pick about `limit` of the rows that have a label and a weight.
@@ -16,11 +18,18 @@ def bounded_sample(y: np.ndarray, weight: np.ndarray, limit: int) -> tuple[np.nd
     weight : ndarray of shape (n_sampled,)
         Weights that give each class its share back, scaled so that their sum is the effective sample size.
     """
-    rows = np.flatnonzero((y >= 0) & (weight > 0))
-    weight = weight[rows] / weight[rows].max()
-    if len(rows) > limit:
-        sizes = np.bincount(y[rows])
-        chance = np.clip(limit / (4 * len(sizes) * sizes[y[rows]]), limit / len(rows), 1)
-        drawn = np.random.default_rng(0).random(len(rows)) < chance
-        rows, weight = rows[drawn], (weight / chance)[drawn]
+    usable = (y >= 0) & (weight > 0)
+    if (n_usable := np.count_nonzero(usable)) <= limit:
+        rows = np.flatnonzero(usable)
+        weight = weight[rows]
+    else:
+        labels, random = y[usable], np.random.default_rng(0)
+        sizes = np.bincount(labels)
+        chance = np.clip(limit / (4 * len(sizes) * np.maximum(sizes, 1)), limit / n_usable, 1)
+        usable[usable] = np.concatenate(
+            [random.random(len(labels[part])) < chance[labels[part]] for part in parts(n_usable, 1)]
+        )
+        rows = np.flatnonzero(usable)
+        weight = weight[rows] / chance[y[rows]]
+    weight = weight / weight.max()
     return rows, weight * (weight.sum() / (weight @ weight))

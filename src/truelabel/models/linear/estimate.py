@@ -11,7 +11,8 @@ from sklearn.utils import check_random_state
 from truelabel.features.columns import MAX_DENSIFIED, Values
 from truelabel.features.folds import assign_folds
 from truelabel.models.linear.rows import Rows
-from truelabel.models.ridge import Examples, fit_ridge
+from truelabel.models.linear_view import fit_ridge
+from truelabel.models.ridge import Examples
 from truelabel.noise.head import fit_head
 from truelabel.threads import all_cores
 

@@ -55,7 +55,7 @@ def tempered(head: Head, data: Data, rows: np.ndarray, outputs: np.ndarray) -> H
         return -float(np.average(np.log(q + 1e-12), weights=weight))
 
     scale = np.exp([minimize_scalar(misfit, bounds=(-4, 4), method="bounded").x])
-    return replace(head, kinds=["logit"], weights=scale, bias=np.zeros_like(head.bias), correction=None)
+    return replace(head, kinds=["logit"], weights=scale, bias=np.zeros_like(head.bias))
 
 
 def weighted(head: Head, data: Data) -> Head:

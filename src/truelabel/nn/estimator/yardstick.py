@@ -7,7 +7,8 @@ import torch
 from scipy import sparse
 from torch.nn import functional as F
 
-from truelabel.models.ridge import Examples, fit_ridge
+from truelabel.models.linear_view import fit_ridge
+from truelabel.models.ridge import Examples
 from truelabel.nn.estimator.data import Data
 from truelabel.nn.training.feed import Rows
 from truelabel.noise.head import Head, fit_head

@@ -1,0 +1,79 @@
+"""What the head assumes until the labels say otherwise.
+
+The priors do not grow with the rows as the likelihood does, so they steady a few hundred and fade on many.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from truelabel.noise.head_basis import MANY_CLASSES
+
+# Many matrices fit about equally well, and minimum volume takes the noisiest. The pull is on the mean rate,
+# which is -log det T to first order but, unlike it, does not grow without limit as T turns singular. It
+# assumes that some rows of each class are unmistakable, which a small sample may not show, so it builds up.
+VOLUME_PULL, FULL_PULL_ROWS = 18.0, 3000
+TOWARD_NOISE, TOWARD_SIGNAL = 0.05, 5.0  # a Beta prior on the typical rate
+# Classes are taken to be about equally noisy until the labels say otherwise. This is what keeps a class that
+# merely overlaps another from looking noisy when the rest are clean. The prior has a sharp peak and long tails.
+TIE_PEAK, TIE_WIDTH, TIE_TAIL = 1.8, 0.1, 2.0
+WEIGHT_SCALE, BIAS_SCALE = 4.0, 4.0
+SMALL_CLASS_BIAS_SCALE = (
+    1.0  # among many classes, where a free bias would learn the labels of a class's few rows
+)
+WEIGHT_SUPPORT = 0.2  # keeps every view in use where the rows are too few to choose between them
+LOCAL_PRIOR = 2.0
+
+
+class Parameters(NamedTuple):
+    """The fitted part of a head."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    rates: np.ndarray
+    local_share: float
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The prior of the weights, the bias, the local share and those rates that are `free`."""
+
+    free: np.ndarray
+    pull: float
+    tie: float
+    bias_scale: float
+    trend: np.ndarray  # a direction in which the bias may move as it likes, or zeros
+
+    @classmethod
+    def of(cls, label_counts: np.ndarray, free: np.ndarray, overlap: float) -> "Prior":
+        """Return the prior for classes that run into each other as far as `overlap`, from 0 to 1, says."""
+        evidence = label_counts.sum() / FULL_PULL_ROWS
+        pull = VOLUME_PULL * max(min(evidence, np.sqrt(evidence)), 1 - overlap)
+        if len(free) <= MANY_CLASSES:
+            return cls(free, pull, overlap, BIAS_SCALE, np.zeros(len(free)))
+        sizes = np.log(label_counts + 1) - np.log(label_counts + 1).mean()
+        return cls(free, pull, 1.0, SMALL_CLASS_BIAS_SCALE, sizes / np.sqrt(sizes @ sizes + 0.01))
+
+    def __call__(self, at: Parameters) -> tuple[float, Parameters]:
+        """Return minus the log-prior, and its gradient with the rates taken as log-odds."""
+        weights, by_odds = at.weights, np.zeros(len(self.free))
+        by_weights = weights / WEIGHT_SCALE**2 - WEIGHT_SUPPORT / (weights + 0.01)
+        by_bias = (at.bias - self.trend * (self.trend @ at.bias)) / self.bias_scale**2
+        loss = (weights @ weights / WEIGHT_SCALE**2 + at.bias @ by_bias) / 2 + LOCAL_PRIOR * at.local_share
+        loss -= WEIGHT_SUPPORT * np.log(weights + 0.01).sum()
+        if self.free.any():
+            of_rates, by_odds[self.free] = self._of_rates(at.rates[self.free])
+            loss += of_rates
+        return float(loss), Parameters(by_weights, by_bias, by_odds, LOCAL_PRIOR)
+
+    def _of_rates(self, rates: np.ndarray) -> tuple[float, np.ndarray]:
+        gap = logit(rates) - logit(rates).mean()
+        length = np.hypot(gap, 0.1)
+        apart = TIE_PEAK * np.log1p((gap / TIE_WIDTH) ** 2) + TIE_TAIL * (length - 0.1)
+        by_gap = 2 * TIE_PEAK * gap / (TIE_WIDTH**2 + gap**2) + TIE_TAIL * gap / length
+        level = self.pull * rates + TOWARD_NOISE * np.log(rates / 0.001) + TOWARD_SIGNAL * np.log1p(-rates)
+        by_level = (self.pull * rates + TOWARD_NOISE) * (1 - rates) - TOWARD_SIGNAL * rates
+        gradient = self.tie * (by_gap - by_gap.mean()) - by_level / len(rates)
+        return self.tie * apart.sum() - level.mean(), gradient
