@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.features.columns import Values
+from truelabel.features.ngrams import MAX_CHARACTERS
 from truelabel.parted import Parted
 from truelabel.threads import parts
 
@@ -22,7 +23,7 @@ class Contents:
     values : Parted
         Gives the `Values` of each part.
     width : int
-        The numbers and categories in each row.
+        What the mean row weighs in training, in columns: see `_size`.
     keys : ndarray of shape (n_rows,)
     media : list of ndarray of shape (n_rows,)
         For each column of texts or images, a hash that ignores letter case and spacing; 0 for none.
@@ -40,13 +41,14 @@ class Contents:
     def of(cls, values: Values | Parted) -> "Contents":
         """Hash every row."""
         parted = values if isinstance(values, Parted) else Parted.of(values, len(values))
-        hashes = []
+        hashes, size = [], 0
         unreadable: dict[int, str] = {}
-        for rows, (found, failed, width) in parted.then(_hash).results():  # noqa: B007
+        for rows, (found, failed, part_size) in parted.then(_hash).results():
+            size += part_size
             hashes.append(found)
             unreadable |= {rows.start + row: name for row, name in failed.items()}
         keys, *media = map(np.concatenate, zip(*hashes, strict=True))
-        return cls(parted, width, keys, media, unreadable)
+        return cls(parted, round(size / len(keys)), keys, media, unreadable)
 
     def observations(self, y: np.ndarray) -> np.ndarray:
         """Return keys that only copies of one observation share.
@@ -112,7 +114,15 @@ def _hash(values: Values) -> tuple[list[np.ndarray], dict[int, str], int]:
         matrix = values.sparse
         cells = _bits(matrix.data) * (pd.util.hash_array(matrix.indices.astype(np.int64) + 1) | np.uint64(1))
         keys += np.diff(np.append(np.uint64(0), np.cumsum(cells))[matrix.indptr]) * odd[-1]
-    return [keys, *media], values.unreadable, width
+    return [keys, *media], values.unreadable, _size(values)
+
+
+def _size(values: Values) -> int:
+    """Count a number, a category and a character of text as one, and a stored value of a sparse row as two."""
+    size = values.numbers.size + len(values) * len(values.categories)
+    for codes, texts in values.texts:
+        size += int(np.minimum(np.fromiter(map(len, texts), np.intp), MAX_CHARACTERS)[codes].sum())
+    return size + (0 if values.sparse is None else 2 * values.sparse.nnz)
 
 
 def _text_keys(column: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

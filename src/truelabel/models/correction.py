@@ -20,12 +20,11 @@ from truelabel.audit.review.findings import Findings
 from truelabel.audit.review.recalibrate import MAX_FREE_CLASSES, Recalibration
 from truelabel.audit.review.shrunk import Adjustment, Design, fit_adjustment, one_hot
 from truelabel.features.table import Features
-from truelabel.models.linear_view import LinearView
+from truelabel.models.linear_view import LinearView, blocks_of
 from truelabel.models.ridge import Examples
 from truelabel.noise.sample import bounded_sample
 from truelabel.parted import Parted
 
-BLOCKS = ("dense", "sparse", "ngrams", "embedding")
 MIN_ROWS = 30  # checked, before they get views of their own
 MAX_ROWS, MAX_CELLS = 3000, 200_000  # of soft labels that the adjustment is fitted to
 FOLDS = 5
@@ -160,10 +159,7 @@ def _fit_views(
     n_classes = rows.p.shape[1]
     targets = one_hot(truth, n_classes).toarray() - DISCOUNT * rows.p
     examples = Examples(truth, np.ones(len(truth)), tickets, n_classes, targets)
-    blocks = [
-        name for name in BLOCKS if (block := getattr(rows.features, name)) is not None and block.shape[1]
-    ]
-    fitted = [LinearView.fit(name, rows.features, examples) for name in blocks]
+    fitted = [LinearView.fit(name, rows.features, examples) for name in blocks_of(rows.features)]
     return [view for view, _ in fitted], [scores for _, scores in fitted]
 
 
