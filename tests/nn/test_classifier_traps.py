@@ -51,7 +51,8 @@ def test_a_known_matrix_loses_the_flips_that_were_corrected():
 def test_a_network_that_failed_to_train_is_not_blamed_on_the_data(rate, blobs):
     audit = NeuralClassifier(epochs=3, recipe={"learning_rate": rate}).fit(blobs.X, blobs.y).audit_
     assert (audit.informative, audit.verdicts["wrong"]) == (False, 0)
-    assert "trained badly" in " ".join(audit.notices)
+    assert "trained badly" in audit.notices[0]
+    assert "Lower the learning rate" in audit.notices[1]
 
 
 def test_a_run_that_ended_early_is_among_the_notices(blobs):

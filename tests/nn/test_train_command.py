@@ -79,6 +79,16 @@ def test_an_experiment_reports_each_seed_with_its_configuration_and_hash():
     assert "were planted" in output
 
 
+def test_a_copy_of_the_label_does_not_give_planted_noise_away():
+    frame = pd.read_csv("clean.csv")
+    frame.assign(code=frame["kind"].str[:2]).to_csv("copy.csv", index=False)
+    status, output = truelabel(
+        "train copy.csv --label kind --test clean.csv --noise pair:0.2 --epochs 2 --out run"
+    )
+    assert (status, "'code' is left out" in output) == (0, True)
+    assert summary()["training"]["input_shape"] == [5]
+
+
 def test_a_folder_of_images_is_audited_and_predicted_without_its_broken_file(photos, pictures):
     status, output = truelabel(f"train photos --out run {QUICK}")
     assert (status, "red/broken.jpg" in output) == (0, True)
@@ -91,8 +101,26 @@ def test_a_folder_of_images_is_audited_and_predicted_without_its_broken_file(pho
     assert list(found["predicted"]) == [NAMES[pictures.true[int(Path(name).stem)]] for name in found["id"]]
 
 
+def test_one_image_is_predicted(pictures):
+    Path("one.png").write_bytes(png(pictures.X[0]))
+    assert truelabel(f"train images.npz --out run {QUICK}")[0] == 0
+    assert truelabel("predict run one.png --out p.csv")[0] == 0
+    assert pd.read_csv("p.csv")[["id", "predicted"]].values.tolist() == [["one.png", NAMES[pictures.true[0]]]]
+
+
+def test_a_folder_of_tables_is_one_table_and_no_data_keeps_it_out_of_the_report():
+    frame = pd.read_csv("noisy.csv").assign(shop=["MARKER north", "MARKER south"] * 200)
+    Path("parts").mkdir()
+    frame[:150].to_csv("parts/1.csv", index=False)
+    frame[150:].to_csv("parts/2.csv", index=False)
+    for option, shown in {"": True, "--no-data": False}.items():
+        assert truelabel(f"train parts --label kind --epochs 3 --out run {option}")[0] == 0
+        assert ("MARKER" in Path("run/report.html").read_text(encoding="utf-8")) == shown
+    assert summary()["rows"] == 400
+
+
 def test_arrays_and_parquet_give_the_same_audit_however_they_are_laid_out(pictures):
-    np.savez("floats.npz", x=pictures.X.transpose(0, 3, 1, 2) / 255, y=NAMES[pictures.y, None])
+    np.savez("floats.npz", x=pictures.X.transpose(0, 3, 1, 2) / 255, y=NAMES[pictures.y, None].astype("S"))
     records = [{"bytes": png(image), "path": None} for image in pictures.X]
     pd.DataFrame({"image": records, "kind": NAMES[pictures.y]}).to_parquet("images.parquet")
     audits = []
@@ -121,13 +149,19 @@ def test_checked_images_teach_the_network_and_measure_the_noise(pictures):
     assert low <= 70 / 240 <= high
 
 
-def test_an_archive_that_is_damaged_too_large_or_holds_objects_is_named(pictures, monkeypatch):
+def test_what_is_wrong_with_an_archive_is_named(pictures, monkeypatch):
     np.savez("objects.npz", x=pictures.X, y=NAMES[pictures.y].astype(object))
     np.savez_compressed("packed.npz", x=pictures.X, y=pictures.y)
     content = Path("packed.npz").read_bytes()
     Path("cut.npz").write_bytes(content[:5000])
     Path("spoiled.npz").write_bytes(content[:100] + bytes(500) + content[600:])
-    for name, message in {"objects": "astype(str)", "cut": "damaged", "spoiled": "damaged"}.items():
+    np.savez("one-hot.npz", x=pictures.X, y=np.eye(3)[pictures.y])
+    for name, message in {
+        "objects": "astype(str)",
+        "one-hot": "argmax",
+        "cut": "damaged",
+        "spoiled": "damaged",
+    }.items():
         status, output = truelabel(f"train {name}.npz --out run")
         assert (status, message in output) == (1, True), output
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
@@ -197,6 +231,8 @@ def test_an_interrupted_command_does_not_train_finished_networks_again(monkeypat
         ("images.npz --set speed=3", "no setting 'speed'"),
         ("images.npz --set learning_rate=fast", "must be a number"),
         ("images.npz --method gce --loss-option exponent=high", "exponent"),
+        ("images.npz --set clip=no", "clip must be"),
+        ("images.npz --device gpu", "no device called"),
         ("images.npz --set flip=perhaps", "true or false"),
         ("noisy.csv --label kind --network resnet18", "takes images"),
     ],

@@ -36,7 +36,9 @@ LossOptions = Annotated[
     list[str] | None, _option("--loss-option", "NAME=VALUE", "An option of the loss, such as beta=0.2.")
 ]
 Matrix = Annotated[Path | None, _option("--noise-matrix", "FILE", "Known noise, like noise_matrix.csv.")]
-Size = Annotated[int | None, _option("--size", "N", "Scale to N x N. By default about 64 at most.", min=4)]
+Size = Annotated[
+    int | None, _option("--size", "N", "Scale to N x N. By default about 64 at most.", min=4, max=2048)
+]
 Flip = Annotated[
     bool, _option("--flip/--no-flip", None, "Whether a mirrored image keeps its class. Digits do not.")
 ]

@@ -24,12 +24,19 @@ def read_arrays(path: Path, image: str | None) -> tuple[Table, np.ndarray]:
         )
         raise ValueError(f"{path.name} needs one array of shape (n, height, width[, channels]). {advice}")
     stack = arrays[image or choices[0]]
+    shapes = (len(stack),), (len(stack), 1)
     columns = {
-        name: np.char.decode(array, errors="replace").ravel() if array.dtype.kind == "S" else array.ravel()
+        name: _as_column(array.ravel())
         for name, array in arrays.items()
-        if array.shape in ((len(stack),), (len(stack), 1)) and array.dtype.kind in "biufUS"
+        if array.shape in shapes and array.dtype.kind in "biufUS"
     }
     return Table(path, pa.table(columns)), _as_bytes(stack, path)
+
+
+def _as_column(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "S":
+        return np.strings.decode(values, errors="replace")
+    return values.astype(values.dtype.newbyteorder("="))
 
 
 def _load(path: Path) -> dict[str, np.ndarray]:

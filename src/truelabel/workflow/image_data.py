@@ -55,6 +55,10 @@ class Images:
 def holds_images(path: Path, image: str | None) -> bool:
     """Tell whether a path is a folder of images, arrays, or a Parquet file with a column of images."""
     _check_exists(path)
+    if path.suffix.lower() == ".npy":
+        raise ValueError(
+            f"{path.name} is a single array. Save it with its labels: numpy.savez(FILE, x=images, y=labels)."
+        )
     if is_image_folder(path) or path.suffix.lower() == ".npz" or image is not None:
         return True
     try:
@@ -82,8 +86,15 @@ def load_images(
             )
         paths, ids, labels = read_folder(path)
         return _decoded(Images(path, None, labels, ids), paths.tolist(), size)
+    if path.suffix.lower() in files.SUFFIXES and not labelled:
+        return _decoded(Images(path, None, None, pd.Series([path.name])), [path], size)
     if path.suffix.lower() == ".npz":
         table, stack = read_arrays(path, image)
+        if labelled and not table.names:
+            raise ValueError(
+                f"{path.name} needs an array with one label for each of its {len(stack):,} images. Save one-hot "
+                "labels as labels.argmax(axis=1)."
+            )
         if labelled and label is None and len(table.names) == 1:
             label = table.names[0]
     else:

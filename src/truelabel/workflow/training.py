@@ -86,7 +86,7 @@ def train(
     Plan(method, loss_options=loss_options)  # Refuses a wrong name before the data is read.
     check_folder(out, [*RESULTS, MODEL], [path for path in (data, test, noise_matrix) if path is not None])
     progress(f"Reading {data.name}")
-    loaded = load_training_data(data, test, **reading)
+    loaded = load_training_data(data, test, planting=noise is not None, **reading)
     model = nn.NeuralClassifier(
         method,
         network=network,

@@ -59,12 +59,13 @@ def load_training_data(
     path: Path,
     test: Path | None,
     *,
+    planting: bool,
     label: str | None = None,
     image: str | None = None,
     size: int | None = None,
     **reading: Any,
 ) -> TrainingData:
-    """Read the data of `train`, which describes the arguments."""
+    """Read the data of `train`, which describes the arguments. `planting` says that noise will be added."""
     images = holds_images(path, image)
     if test is not None and holds_images(test, image if test.is_file() else None) != images:
         raise ValueError(f"{path.name} and the test data {test.name} must both be tables, or both images.")
@@ -76,7 +77,13 @@ def load_training_data(
         )
     else:
         dataset = load_dataset(path, label, **reading)
-        X, held = dataset.features, None if test is None else _test_table(test, dataset, reading)
+        X, held = dataset.features, None
+        if planting or test is not None:
+            columns, notices = Columns.choose(X, encode_labels(dataset.labels)[1])
+            held = None if test is None else _test_table(test, dataset, columns.kinds, reading)
+            if planting:  # A copy of the label would no longer look like one, and would give the truth away.
+                X = X[list(columns.kinds)]
+                dataset.notices += notices
     return TrainingData(dataset, X, held, [_digest(each) for each in (path, test) if each is not None])
 
 
@@ -108,9 +115,10 @@ def _images(
     return dataset, found.pixels, held
 
 
-def _test_table(path: Path, dataset: Dataset, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.Series]:
+def _test_table(
+    path: Path, dataset: Dataset, kinds: dict[str, Any], reading: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.Series]:
     label = dataset.labels.name
-    kinds = Columns.choose(dataset.features, encode_labels(dataset.labels)[1])[0].kinds
     table = read_table(path, [label, *kinds], sheet=reading.get("sheet"))
     labels = tidy_labels(table.text(table.find(label)), reading.get("spellings"))[0]
     return read_as(table, kinds, dataset.conventions).frame, labels

@@ -1,5 +1,6 @@
 """The features as the iterative solvers see them."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -101,7 +102,7 @@ class Design:
             return value, sums, total
 
         values, sums, totals = zip(*each(measure, range(min(LANES, len(blocks)))), strict=True)
-        return sum(values), self._centre(sum(sums), sum(totals))
+        return sum(values), self._centre(reduce(np.add, sums), reduce(np.add, totals))
 
     def _blocks(self, n_outputs: int) -> list[slice]:
         n_rows, n_features = self.X.shape

@@ -161,7 +161,8 @@ class NeuralClassifier(HeadClassifier):
         judging = head
         if (failure := shortfall(data, head, scores)) is not None:
             judging = heads.undecided(data, scores, kind)
-            notices.append(f"{failure} {ADVICE}")
+            notices.append(failure)
+            about["advice"] = ADVICE
         elif data.answers is not None:
             # The audit explains the labels as they were given, or corrected rows would pass for a lack of noise.
             judging = heads.fit_to(data.given, data, scores, kind, job.known)

@@ -86,8 +86,10 @@ def borrowed_state(device: torch.device) -> Iterator[None]:
 def _choose(device: str | torch.device | None) -> torch.device:
     try:
         chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    except RuntimeError as error:
-        raise ValueError(f"There is no device called {device!r}. Use cpu, cuda or cuda:N.") from error
+        if chosen.type not in ("cpu", "cuda"):
+            torch.empty(0, device=chosen)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"PyTorch finds no device called {device!r}. Use cpu, cuda or cuda:N.") from error
     if chosen.type != "cuda":
         return chosen
     if (chosen.index or 0) >= torch.cuda.device_count():

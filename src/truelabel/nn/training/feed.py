@@ -62,7 +62,7 @@ class Rows(Dataset):
         else:
             blocks = [self[np.arange(0, len(self), math.ceil(len(self) / HASHED_ROWS))].numpy()]
         for block in blocks:
-            total.update(np.ascontiguousarray(block))
+            total.update(np.ascontiguousarray(block).data)
         return total.hexdigest()
 
     def __getitem__(self, rows: np.ndarray | slice) -> Tensor:

@@ -45,7 +45,7 @@ class Optimizer:
             return
         parameters, momenta, *more = map(list, zip(*slots, strict=True))
         gradients = [parameter.grad for parameter in parameters]
-        shared = _FUSED | {"lr": self.rate, "weight_decay": self.decay}
+        shared: dict[str, Any] = _FUSED | {"lr": self.rate, "weight_decay": self.decay}
         if self.kind == "adam":
             squares, counts = more
             adam(parameters, gradients, momenta, squares, [], counts, **_ADAM, **shared)

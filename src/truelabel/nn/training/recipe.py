@@ -87,6 +87,8 @@ class Recipe:
         for name in ("learning_rate", "loss_learning_rate", "weight_decay", "momentum"):
             if not (isinstance(getattr(self, name), Real) and getattr(self, name) >= 0):
                 raise ValueError(f"{name} must be a number, 0 or more, not {getattr(self, name)!r}.")
+        if self.clip is not None and not (isinstance(self.clip, Real) and self.clip > 0):
+            raise ValueError(f"clip must be a number above 0, or None, not {self.clip!r}.")
         object.__setattr__(self, "milestones", tuple(np.ravel(self.milestones).tolist()))
         for name, shares in {"validation": [self.validation], "milestones": self.milestones}.items():
             if not all(isinstance(share, Real) and 0 <= float(share) < 1 for share in shares):
