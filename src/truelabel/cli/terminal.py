@@ -73,6 +73,8 @@ def _tell(progress: Callable[[str], None], step: str) -> None:
 def _describe(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space, or choose another --out. Any earlier result is unchanged."
+    if error.errno == errno.EFBIG:
+        return "A file is too large for this disk. Choose another --out. Any earlier result is unchanged."
     if error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}."
     return f"{error.strerror}." if error.strerror else str(error)

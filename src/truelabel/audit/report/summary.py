@@ -90,11 +90,6 @@ def summarise(audit: "Audit", *, name_rare: bool = True) -> Summary:
     )
 
 
-def queued(audit: "Audit") -> np.ndarray:
-    """Tell which rows are in the review queue."""
-    return audit._queued()
-
-
 def mix_ups(audit: "Audit") -> list[MixUp]:
     """Count the review queue by given and suggested label, and return the largest counts."""
     return _commonest(*_count_pairs(audit), [str(name) for name in audit.classes])
