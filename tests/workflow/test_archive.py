@@ -3,6 +3,7 @@ import json
 import pickle
 import re
 import zipfile
+from copy import copy
 
 import lightgbm
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.planted import blobs, customers
 from truelabel import RobustClassifier
+from truelabel.models.iterative_ridge import PrunedRidge
 from truelabel.workflow.archive import load_model, save_model
 from truelabel.workflow.tree_text import checked_trees
 
@@ -136,3 +138,11 @@ def test_trees_that_would_lead_lightgbm_astray_are_refused(trees, line):
     text = re.sub(rf"\n{line.partition('=')[0]}=.*", f"\n{line}", trees[1].model_to_string(), count=1)
     with pytest.raises(ValueError, match=r"(?i)tree"):
         checked_trees(text)
+
+
+def test_sparse_weights_that_point_outside_their_matrix_are_refused(saved, tmp_path):
+    model = copy(saved[1])
+    model.views_ = PrunedRidge([np.ones(1)], [np.array([10**9])], [np.array([0, 1])], np.zeros((1, 3)))
+    save_model(model, tmp_path / "m")
+    with pytest.raises(ValueError, match="or it is damaged"):
+        load_model(tmp_path / "m")

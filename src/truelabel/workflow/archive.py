@@ -172,10 +172,14 @@ def _unpack(value: Any, read_array: Callable[[str], np.ndarray]) -> Any:
         return {key: _unpack(item, read_array) for key, item in value["dict"].items()}
     kind = getattr(import_module(RECORDS[value["record"]]), value["record"])
     fields = {name: _unpack(item, read_array) for name, item in value["fields"].items()}
+    if not dataclasses.is_dataclass(kind):
+        estimator = kind()
+        vars(estimator).update(fields)
+        return estimator
+    # LightGBM and SciPy follow the positions that they are given, into any memory.
     if value["record"] == "TreeView":
         fields["models"] = list(map(checked_trees, fields["models"]))
-    if dataclasses.is_dataclass(kind):
-        return kind(**fields)  # type: ignore[operator]
-    estimator = kind()
-    vars(estimator).update(fields)
-    return estimator
+    record = kind(**fields)  # type: ignore[operator]
+    for matrix in record.coef if value["record"] == "PrunedRidge" else ():
+        matrix.check_format(full_check=True)
+    return record
