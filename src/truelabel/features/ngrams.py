@@ -137,7 +137,7 @@ def _count(
 
 def _ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
     places = rows.astype(np.int32), columns.astype(np.int32)
-    return sparse.csr_array((np.ones(len(rows), np.float32), places), shape)
+    return sparse.coo_array((np.ones(len(rows), np.float32), places), shape).tocsr()  # which adds up repeats
 
 
 def _commonest(counts: Any, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

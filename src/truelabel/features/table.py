@@ -1,7 +1,9 @@
 """Values to the matrices that the views learn from."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,17 @@ from scipy import sparse
 
 from truelabel.features.columns import Values
 from truelabel.features.ngrams import Vocabulary, ngram_matrix
+from truelabel.files.header import name_key
+from truelabel.threads import parts
 
 MAX_SCALED_ROWS = 10_000  # that the centre and spread of each number are taken from
 LINEAR_RANGE = 3.0  # typical deviations within which a number is kept linear; beyond, it is compressed
 MAX_DEVIATIONS = 50.0
 MAX_DENSE_LEVELS = 32  # of one column
 MAX_DENSE_TOTAL = 512
+MAX_DENSE_CELLS = 70_000_000  # training rows x one-hot levels
 MAX_TREE_LEVELS = 250
+BLOCK_CELLS = 1 << 17  # numbers that are worked on at once, which keeps them in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -55,72 +61,111 @@ class TableEncoder:
         """Learn the scales and levels of some rows."""
         numbers = values.numbers
         centre, spread = _centre_and_spread(numbers[:: len(numbers) // MAX_SCALED_ROWS + 1])
-        compressed = _compress(_relative(numbers, centre, spread))
-        has_gaps = np.isnan(compressed).any(axis=0)
-        compressed[np.isnan(compressed)] = 0
-        mean, deviation = compressed.mean(axis=0, dtype=np.float64), compressed.std(axis=0, dtype=np.float64)
-
-        levels, counts = [], []
-        for codes, texts in values.categories:
-            count = np.bincount(codes, minlength=len(texts))
-            order = sorted(np.flatnonzero(count > 1), key=lambda i: (-count[i], texts[i]))
-            levels.append(texts[order].tolist())
-            counts.append(count[order][:MAX_DENSE_LEVELS])
-        pooled = np.sort(np.concatenate([[0], *counts]))[::-1]
-        too_rare = pooled[min(MAX_DENSE_TOTAL, len(pooled) - 1)]
-        n_dense = [int((count > too_rare).sum()) for count in counts]
-        deviation = np.where(deviation > 0, deviation, np.inf)
-        return cls(
-            centre,
-            spread,
-            mean,
-            deviation,
-            has_gaps,
-            levels,
-            n_dense,
-            [Vocabulary.fit(*text) for text in values.texts],
-        )
+        mean, deviation, has_gaps = _moments(numbers, centre, spread)
+        counted = [_repeated_levels(*column) for column in values.categories]
+        n_dense = _dense_levels([counts for _, counts in counted], len(values))
+        vocabularies = [Vocabulary.fit(*column) for column in values.texts]
+        levels = [levels for levels, _ in counted]
+        return cls(centre, spread, mean, deviation, has_gaps, levels, n_dense, vocabularies)
 
     @cached_property
-    def _positions(self) -> list[dict[str, int]]:
-        return [{level: i for i, level in enumerate(levels)} for levels in self.levels]
+    def _indexes(self) -> list["_LevelIndex"]:
+        return list(map(_LevelIndex, self.levels))
 
     def transform(self, values: Values) -> Features:
         """Encode some rows. A category not seen in training counts as a rare one."""
         n_rows, n_numbers = values.numbers.shape
-        relative = _relative(values.numbers, self.centre, self.spread)
+        codes = np.empty((len(self.levels), n_rows), dtype=np.int32)
+        for found, index, (own, texts) in zip(codes, self._indexes, values.categories, strict=True):
+            found[:] = index.positions(texts)[own]
+        dense = np.zeros((n_rows, n_numbers + self.has_gaps.sum() + sum(self.n_dense)), dtype=np.float32)
+        columns = np.empty((n_rows, n_numbers + len(codes)), dtype=np.float32)
+        for part in parts(*columns.shape, BLOCK_CELLS):
+            relative = _relative(values.numbers[part], self.centre, self.spread)
+            columns[part, :n_numbers] = relative
+            columns[part, n_numbers:] = np.minimum(codes[:, part].T, MAX_TREE_LEVELS)
+            self._fill_dense(dense[part], relative, codes[:, part].T)
+        ngrams = ngram_matrix(self.vocabularies, values.texts)
+        return Features(
+            dense, columns, len(codes), self._wide(values.sparse, codes), ngrams, values.embedding
+        )
+
+    def _fill_dense(self, dense: np.ndarray, relative: np.ndarray, codes: np.ndarray) -> None:
+        """Write the standardised numbers, the marks of their gaps, and the common categories into zeros."""
+        n_numbers, first_level = relative.shape[1], dense.shape[1] - sum(self.n_dense)
         gaps = np.isnan(relative)
-        filled = n_numbers + int(self.has_gaps.sum())
-        dense = np.zeros((n_rows, filled + sum(self.n_dense)), dtype=np.float32)
         standard = _compress(np.where(gaps, np.float32(0), relative))
         standard -= self.mean.astype(np.float32)
         standard /= self.deviation.astype(np.float32)
-        np.clip(standard, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=dense[:, :n_numbers])
-        dense[:, n_numbers:filled] = gaps[:, self.has_gaps]
+        standard.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=dense[:, :n_numbers])
+        dense[:, n_numbers:first_level] = gaps[:, self.has_gaps]
+        if self.n_dense:
+            starts = np.cumsum([first_level, *self.n_dense[:-1]])
+            cells = codes + starts + dense.shape[1] * np.arange(len(dense))[:, None]
+            dense.ravel()[cells[codes < self.n_dense]] = 1
 
-        tree_codes, wide = [], [] if values.sparse is None else [_finite(values.sparse)]
-        for (codes, texts), position, n_dense in zip(
-            values.categories, self._positions, self.n_dense, strict=True
-        ):
-            if len(texts) > n_rows:
-                used, codes = np.unique(codes, return_inverse=True)
-                texts = texts[used]
-            codes = np.array([position.get(text, len(position)) for text in texts], dtype=np.intp)[codes]
-            common = np.flatnonzero(codes < n_dense)
-            dense[common, filled + codes[common]] = 1
-            filled += n_dense
-            tree_codes.append(np.minimum(codes, MAX_TREE_LEVELS))
-            if len(position) > n_dense:
-                ones = np.ones(n_rows, dtype=np.float32)
-                wide.append(
-                    sparse.csr_array((ones, codes, np.arange(n_rows + 1)), (n_rows, len(position) + 1))
-                )
-        columns = (
-            np.concatenate([relative, np.array(tree_codes).T], 1, dtype="f4") if tree_codes else relative
-        )
-        joined = sparse.hstack(wide, format="csr") if wide else None
-        ngrams = ngram_matrix(self.vocabularies, values.texts)
-        return Features(dense, columns, len(tree_codes), joined, ngrams, values.embedding)
+    def _wide(self, given: Any, codes: np.ndarray) -> Any:
+        """Return a `given` sparse matrix, and one-hot the columns that have more levels than are dense."""
+        blocks = [] if given is None else [_finite(given)]
+        if crowded := [i for i, levels in enumerate(self.levels) if len(levels) > self.n_dense[i]]:
+            starts = np.cumsum([0, *(len(self.levels[i]) + 1 for i in crowded)], dtype=np.int32)
+            places = (codes[crowded].T + starts[:-1]).ravel()
+            ends = np.arange(0, len(places) + 1, len(crowded), dtype=np.int32)
+            ones = np.ones(len(places), dtype=np.float32)
+            blocks.append(sparse.csr_array((ones, places, ends), (codes.shape[1], starts[-1])))
+        return sparse.hstack(blocks, format="csr") if len(blocks) > 1 else next(iter(blocks), None)
+
+
+class _LevelIndex:
+    """Finds texts among a column's levels. One that is not there gets the position after the last."""
+
+    def __init__(self, levels: list[str]) -> None:
+        self.exact = {level: position for position, level in enumerate(levels)}
+
+    @cached_property
+    def loose(self) -> dict[str, int]:
+        """The levels by a spelling that ignores letter case and spacing, where only one has it."""
+        keys = list(map(name_key, self.exact))
+        uses = Counter(keys)
+        return {key: position for position, key in enumerate(keys) if uses[key] == 1}
+
+    def positions(self, texts: np.ndarray) -> np.ndarray:
+        found = np.fromiter(map(self.exact.get, texts, repeat(-1)), np.int32, len(texts))
+        if len(unknown := (found < 0).nonzero()[0]):
+            found[unknown] = [self.loose.get(name_key(text), len(self.exact)) for text in texts[unknown]]
+        return found
+
+
+def _repeated_levels(codes: np.ndarray, texts: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Return the texts that occur twice or more, by falling count and then by spelling, and their counts."""
+    counts = np.bincount(codes, minlength=len(texts))
+    spelled = texts.tolist()
+    order = np.array(sorted(np.flatnonzero(counts > 1).tolist(), key=spelled.__getitem__), dtype=np.intp)
+    order = order[np.argsort(-counts[order], kind="stable")]
+    return texts[order].tolist(), counts[order]
+
+
+def _dense_levels(counts: list[np.ndarray], n_rows: int) -> list[int]:
+    """Share the one-hot columns out to the commonest levels of all categories, whose `counts` are falling."""
+    counts = [column[:MAX_DENSE_LEVELS] for column in counts]
+    pooled = np.sort(np.concatenate([[0], *counts]))[::-1]
+    too_rare = pooled[min(MAX_DENSE_TOTAL, MAX_DENSE_CELLS // n_rows, len(pooled) - 1)]
+    return [int((column > too_rare).sum()) for column in counts]
+
+
+def _moments(numbers: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return each compressed column's mean and deviation, infinite if it is constant, and whether it has gaps."""
+    sums, squares, has_gaps = np.zeros(len(centre)), np.zeros(len(centre)), np.zeros(len(centre), dtype=bool)
+    for part in parts(*numbers.shape, BLOCK_CELLS):
+        compressed = _compress(_relative(numbers[part], centre, spread)).astype(np.float64)
+        gaps = np.isnan(compressed)
+        compressed[gaps] = 0
+        has_gaps |= gaps.any(axis=0)
+        sums += compressed.sum(axis=0)
+        squares += np.einsum("ij,ij->j", compressed, compressed)
+    mean = sums / len(numbers)
+    variance = squares / len(numbers) - mean**2  # precise, since the columns are centred already
+    return mean, np.sqrt(np.where(variance > 1e-12 * mean**2, variance, np.inf)), has_gaps
 
 
 def _centre_and_spread(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -144,7 +189,7 @@ def _relative(numbers: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np
     with np.errstate(over="ignore"):
         relative = numbers - centre
         relative /= spread
-    return np.clip(relative, -1e15, 1e15, out=relative).astype(np.float32, order="C")
+    return relative.clip(-1e15, 1e15, out=relative).astype(np.float32, order="C")
 
 
 def _compress(relative: np.ndarray) -> np.ndarray:

@@ -1,13 +1,18 @@
 """How many rows the default views learn from. Each other row is scored by the model of its ticket's fold."""
 
-MAX_TRAINING_ROWS = 150_000  # more would gain little for the time that they take
-MAX_BYTES = 1_200_000_000
+from truelabel.noise.head_basis import MANY_CLASSES
+
+MAX_TRAINING_ROWS = 350_000  # more would gain little for the time that they take
+MAX_ROWS_OF_MANY_CLASSES = 150_000
+MAX_BYTES = 1_000_000_000
+
+# Past this many rows a network learns more than a kernel, and two folds more than four could in the same time.
+LARGE_ROWS, LARGE_FOLDS = 100_000, 2
 
 # What training holds for each row, copies included.
-ROW_BYTES = 3000  # mostly the common categories, one-hot
-COLUMN_BYTES = 28
-CLASS_BYTES = 100
-MAX_HELD_CLASSES = 128  # with more, the rows' scores are worked out in parts and never held together
+ROW_BYTES = 1000  # mostly the common categories, one-hot
+COLUMN_BYTES = 22
+CLASS_BYTES = 70  # with many classes nothing, since the rows' scores are then never held together
 
 
 def training_rows(n_classes: int, n_columns: int) -> int:
@@ -18,7 +23,9 @@ def training_rows(n_classes: int, n_columns: int) -> int:
     Examples
     --------
     >>> training_rows(10, 50), training_rows(10, 5000) < 10_000
-    (150000, True)
+    (350000, True)
     """
-    for_classes = CLASS_BYTES * n_classes if n_classes <= MAX_HELD_CLASSES else 0
-    return min(MAX_TRAINING_ROWS, MAX_BYTES // (ROW_BYTES + COLUMN_BYTES * n_columns + for_classes))
+    row_bytes = ROW_BYTES + COLUMN_BYTES * n_columns
+    if n_classes > MANY_CLASSES:
+        return min(MAX_ROWS_OF_MANY_CLASSES, MAX_BYTES // row_bytes)
+    return min(MAX_TRAINING_ROWS, MAX_BYTES // (row_bytes + CLASS_BYTES * n_classes))

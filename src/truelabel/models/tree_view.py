@@ -9,60 +9,47 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import entr
 
 from truelabel.features.table import Features
 from truelabel.models.by_fold import score_by_fold
 from truelabel.models.ridge import Examples
+from truelabel.models.tree_columns import choose_columns
+from truelabel.models.tree_plan import ROUNDS_A_STEP, Plan
 from truelabel.noise.head_basis import Kind, softmax
-from truelabel.threads import core_count, each
-
-ROUNDS_A_STEP, PATIENCE, MAX_ROUNDS = 3, 2, 300
-MIN_GAIN = 5e-5  # nats a row that each further tree must bring; less where one class has nearly all rows
+from truelabel.threads import each
 
 
 @dataclass(frozen=True)
 class TreeView:
-    """A LightGBM model for each fold, as text. Its scores are added to logits."""
+    """A LightGBM model for each fold, as text, and the positions of their columns. Its scores add to logits."""
 
     kind: ClassVar[Kind] = "logit"
 
     models: list[str]
+    columns: np.ndarray
 
     @classmethod
     def fit(
         cls, features: Features, examples: Examples, start: np.ndarray, transition: np.ndarray
     ) -> tuple["TreeView", np.ndarray] | None:
         """Return the view and the training rows' out-of-sample scores, or None if no tree helps."""
-        import lightgbm
-
-        n_rows, n_columns = features.columns.shape
-        n_outputs = 1 if examples.n_classes == 2 else examples.n_classes
-        folds = examples.held_out(6 if n_rows < 8000 else 4)
-        settings = _settings(n_rows, n_outputs, transition) | {
-            "num_threads": max(core_count() // len(folds), 1)
-        }
-        categories = list(range(n_columns - features.n_categories, n_columns))
-        data = lightgbm.Dataset(features.columns, examples.y, categorical_feature=categories, params=settings)
-        data.construct()
-        if max(data.feature_num_bin(column) for column in range(n_columns)) < 2:
+        plan = Plan.of(examples, transition)
+        loss = _ForwardLoss(start.T, plan.transition[:, examples.y], examples.weight)
+        allowed = choose_columns(features, loss.first_gradient(), plan.held_out)
+        columns = np.flatnonzero(allowed.any(axis=0))
+        is_category = columns >= features.columns.shape[1] - features.n_categories
+        data = _binned(_take_columns(features.columns, columns), is_category, plan.settings)
+        bins = np.array([data.feature_num_bin(column) for column in range(len(columns))])
+        if bins.max() < 2:
             return None
-        loss = _ForwardLoss(start.T, transition[:, examples.y], examples.weight)
-        boosters = each(lambda rows: _Fold(lightgbm, settings, data, loss, rows), folds)
-
-        scores, best_scores = np.zeros_like(loss.start), None
-        shares = np.bincount(examples.y, examples.weight) / examples.weight.sum()
-        min_gain = MIN_GAIN * n_rows * n_outputs * min(2 * entr(shares).sum(), 1)
-        lowest, best = loss.value(scores), 0
-        for rounds in range(ROUNDS_A_STEP, MAX_ROUNDS + 1, ROUNDS_A_STEP):
-            value = sum(each(lambda fold: fold.grow(scores), boosters))
-            if value < lowest - min_gain * (rounds - best):
-                lowest, best, best_scores = value, rounds, scores.T.copy()
-            elif rounds - best >= PATIENCE * ROUNDS_A_STEP:
-                break
-        if best_scores is None:
+        factors = allowed[:, columns] * np.where(is_category, plan.category_factors(bins), 1)
+        folds = each(
+            lambda fold: _Fold(plan.settings, data, loss, *fold), zip(plan.held_out, factors, strict=True)
+        )
+        rounds, scores = _boost(folds, loss, plan)
+        if not rounds:
             return None
-        return cls([fold.booster.model_to_string(num_iteration=best) for fold in boosters]), best_scores
+        return cls([fold.booster.model_to_string(num_iteration=rounds) for fold in folds], columns), scores
 
     @cached_property
     def _boosters(self) -> list[Any]:
@@ -71,36 +58,27 @@ class TreeView:
         return [lightgbm.Booster(model_str=model) for model in self.models]
 
     def __reduce__(self) -> tuple:
-        return TreeView, (self.models,)
+        return TreeView, (self.models, self.columns)
 
     def scores(self, features: Features, tickets: np.ndarray | None = None) -> np.ndarray:
         """Score each row by the model of its ticket's fold or, without tickets, by the mean of all."""
+        X = _take_columns(features.columns, self.columns)
 
         def score(booster: Any, rows: Any) -> np.ndarray:
-            return _by_class(booster.predict(features.columns[rows], raw_score=True, num_threads=1)).T
+            return _by_class(booster.predict(X[rows], raw_score=True, num_threads=1)).T
 
         return score_by_fold(self._boosters, score, tickets)
 
 
-def _settings(n_rows: int, n_outputs: int, transition: np.ndarray) -> dict[str, Any]:
-    """Return LightGBM's settings: more rows, and cleaner labels, can support finer trees."""
-    cleanness = max(1 - (1 - transition.diagonal().mean()) / 0.3, 0)
-    return {
-        "objective": "none",
-        "metric": "none",
-        "num_class": n_outputs,
-        "learning_rate": 0.3,
-        "num_leaves": int(np.clip(8 * (1 + 2 * cleanness) * np.sqrt(n_rows / 3000), 4, 48)),
-        "min_data_in_leaf": int(np.clip(n_rows // 30, 1, 20)),
-        "lambda_l2": 8 - 6 * cleanness,
-        "feature_fraction_bynode": 0.5,
-        "max_bin": 63 if n_rows < 8000 else 255,
-        "max_cat_to_onehot": 8,
-        "feature_pre_filter": False,
-        "force_col_wise": True,
-        "deterministic": True,
-        "verbose": -1,
-    }
+def _take_columns(X: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return X if len(columns) == X.shape[1] else X.take(columns, axis=1)
+
+
+def _binned(X: np.ndarray, is_category: np.ndarray, settings: dict[str, Any]) -> Any:
+    import lightgbm
+
+    categories = np.flatnonzero(is_category).tolist()
+    return lightgbm.Dataset(X, np.zeros(len(X)), categorical_feature=categories, params=settings).construct()
 
 
 class _ForwardLoss:
@@ -118,6 +96,9 @@ class _ForwardLoss:
         given = np.einsum("kn,kn->n", softmax(scores + self.start), self.likelihood)
         return -float((self.weight * np.log(given)).sum(dtype=np.float64))
 
+    def first_gradient(self) -> np.ndarray:
+        return self.derivatives(np.zeros_like(self.start).T, None)[0].reshape(len(self.weight), -1)
+
     def derivatives(self, raw: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
         p = softmax(_by_class(raw) + self.start)
         posterior = p * self.likelihood
@@ -128,13 +109,22 @@ class _ForwardLoss:
 
 
 class _Fold:
-    """The trees that grow on all rows but those held out."""
+    """The trees that grow on all rows but those held out. `factors` scale the gain of each column's splits."""
 
     def __init__(
-        self, lightgbm: Any, settings: dict, data: Any, loss: _ForwardLoss, held_out: np.ndarray
+        self,
+        settings: dict[str, Any],
+        data: Any,
+        loss: _ForwardLoss,
+        held_out: np.ndarray,
+        factors: np.ndarray,
     ) -> None:
-        rows = np.setdiff1d(np.arange(len(loss.weight)), held_out, assume_unique=True)
+        import lightgbm
+
+        rows = np.delete(np.arange(len(loss.weight)), held_out)
         self.held_out, self.training_loss, self.held_out_loss = held_out, loss.take(rows), loss.take(held_out)
+        if factors.min() < 1:
+            settings = settings | {"feature_contri": factors.tolist()}
         self.booster = lightgbm.Booster(settings, data.subset(rows.tolist()))
         self.booster.add_valid(data.subset(held_out.tolist()), "held out")
 
@@ -149,6 +139,19 @@ class _Fold:
             return "loss", self.held_out_loss.value(own), False
 
         return self.booster.eval_valid(record)[0][2]
+
+
+def _boost(folds: list[_Fold], loss: _ForwardLoss, plan: Plan) -> tuple[int, np.ndarray]:
+    """Grow trees while they gain enough. Return the best number of rounds, and its held-out scores."""
+    scores = np.zeros_like(loss.start)
+    lowest, best, best_scores = loss.value(scores), 0, scores.T
+    for rounds in range(ROUNDS_A_STEP, plan.max_rounds + 1, ROUNDS_A_STEP):
+        value = sum(each(lambda fold: fold.grow(scores), folds))
+        if value < lowest - plan.min_gain * (rounds - best):
+            lowest, best, best_scores = value, rounds, scores.T.copy()
+        elif rounds - best >= plan.patience:
+            break
+    return best, best_scores
 
 
 def _by_class(raw: np.ndarray) -> np.ndarray:

@@ -1,0 +1,32 @@
+"""Values as the matrices that the views learn from."""
+
+import numpy as np
+import pandas as pd
+
+from truelabel.features.columns import Values
+from truelabel.features.table import TableEncoder
+from truelabel.features.values import as_category
+
+
+def cities(*names):
+    return Values(np.empty((len(names), 0)), [as_category(pd.Series(names))])
+
+
+def test_a_level_in_another_case_or_spacing_is_the_trained_one_unless_that_is_ambiguous():
+    encoder = TableEncoder.fit(cities(*["New York", "ab", "AB"] * 2))
+    codes = encoder.transform(cities("New York", "NEW  YORK", "Ab", "Oslo", "ab")).columns[:, 0]
+    assert codes.tolist() == [1, 1, 3, 3, 2]
+
+
+def test_a_row_is_encoded_alike_alone_and_among_many():
+    random = np.random.default_rng(0)
+    numbers = np.where(random.random((4000, 60)) < 0.01, np.nan, random.normal(size=(4000, 60)))
+    values = Values(numbers, [as_category(pd.Series(random.integers(n, size=4000))) for n in (3, 50, 900)])
+    encoder = TableEncoder.fit(values)
+    many, alone = (
+        encoder.transform(values).take(slice(-1, None)),
+        encoder.transform(values.take(slice(-1, None))),
+    )
+    np.testing.assert_array_equal(alone.dense, many.dense)
+    np.testing.assert_array_equal(alone.columns, many.columns)
+    np.testing.assert_array_equal(alone.sparse.toarray(), many.sparse.toarray())
