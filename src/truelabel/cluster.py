@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from importlib import metadata
+from itertools import cycle
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,7 +50,7 @@ def on_cluster(scheduler: Any) -> Iterator[None]:
             yield
         except distributed.KilledWorker:
             raise OSError(
-                "Workers kept dying on one part of the data. Give each about 2 GB of memory for every thread."
+                "Workers kept dying on one part of the data. Give each more memory, or fewer threads."
             ) from None
         except Exception as error:
             if client.status == "running" and not isinstance(error, distributed.client.FutureCancelledError):
@@ -74,8 +75,15 @@ def spread(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
     import cloudpickle
 
     shared = client.submit(pickle.loads, cloudpickle.dumps(task), pure=False)
-    futures = (client.submit(_call, shared, cloudpickle.dumps(item), pure=False) for item in items)
-    return in_order(futures, ahead=2 * sum(client.nthreads().values()))
+    # Left to itself, Dask would crowd the items on to the worker that has the task.
+    threads = [worker for worker, count in client.nthreads().items() for _ in range(count)]
+    futures = (
+        client.submit(
+            _call, shared, cloudpickle.dumps(item), pure=False, workers=worker, allow_other_workers=True
+        )
+        for item, worker in zip(items, cycle(threads or [None]))
+    )
+    return in_order(futures, ahead=2 * len(threads))
 
 
 def check_shared(path: Path) -> None:

@@ -50,6 +50,11 @@ class InMemory:
             yield Part(rows, partial(same, take_rows(self.data, rows)))
 
 
+class _Step(NamedTuple):
+    function: Callable[..., Any]
+    alongside: tuple[Any, ...]
+
+
 @dataclass(frozen=True)
 class Parted:
     """A source of rows, and the steps that each part goes through. Nothing is done until results are asked for.
@@ -63,8 +68,8 @@ class Parted:
     """
 
     source: Source
-    steps: tuple[Callable[..., Any], ...] = ()
-    alongside: tuple[tuple[Any, ...], ...] = ()
+    steps: tuple[_Step, ...] = ()
+    width: int = 1  # how many values the steps make of each row on the way
 
     @classmethod
     def of(cls, data: Any, n_rows: int) -> "Parted":
@@ -76,7 +81,7 @@ class Parted:
 
     def then(self, step: Callable[..., Any], *alongside: Any) -> "Parted":
         """Add a step. It gets what a part has become so far, and the same rows of each array `alongside`."""
-        return replace(self, steps=(*self.steps, step), alongside=(*self.alongside, alongside))
+        return replace(self, steps=(*self.steps, _Step(step, alongside)))
 
     def results(self, width: int = 1, only: np.ndarray | None = None) -> Iterator[tuple[Any, Any]]:
         """Yield the rows of each part, and what the steps make of them.
@@ -88,22 +93,27 @@ class Parted:
         only : ndarray, optional
             Ascending positions of the rows to work on. By default, all.
         """
-        return spread(partial(_work, self.steps), self._jobs(width, only))
+        return spread(self._work, self._jobs(max(width, self.width), only))
 
     def array(self, width: int = 1) -> np.ndarray:
         """Return the `results` of steps that end in an array, as one."""
         whole = np.empty(0)
         for rows, found in self.results(width):
-            whole = whole if rows.start else np.empty((len(self), *found.shape[1:]), found.dtype)
+            if rows.start == 0:
+                whole = np.empty((len(self), *found.shape[1:]), found.dtype)
             whole[rows] = found
         return whole
 
     def at(self, rows: np.ndarray, join: Callable[[list[Any]], Any]) -> Any:
         """Return what the steps make of some rows, in the order given. `join` puts parts together."""
         if isinstance(self.source, InMemory):
-            return _work(self.steps, self._job(rows, partial(take_rows, self.source.data, rows)))[1]
+            return self._work(self._job(rows, partial(take_rows, self.source.data, rows)))[1]
         wanted, order = np.unique(rows, return_inverse=True)
         return take_rows(join([found for _, found in self.results(only=wanted)]), order)
+
+    @property
+    def _work(self) -> Callable[["_Job"], tuple[Rows, Any]]:
+        return partial(_apply, [step.function for step in self.steps])
 
     def _jobs(self, width: int, only: np.ndarray | None) -> Iterator["_Job"]:
         for rows, load in self.source.parts(width):
@@ -113,7 +123,7 @@ class Parted:
                 yield self._job(chosen, partial(_load_some, load, chosen - rows.start))
 
     def _job(self, rows: Rows, load: Callable[[], Any]) -> "_Job":
-        return _Job(rows, load, [[array[rows] for array in arrays] for arrays in self.alongside])
+        return _Job(rows, load, [[array[rows] for array in arrays] for _, arrays in self.steps])
 
 
 class _Job(NamedTuple):
@@ -122,7 +132,7 @@ class _Job(NamedTuple):
     alongside: list[list[Any]]
 
 
-def _work(steps: tuple[Callable[..., Any], ...], job: _Job) -> tuple[Rows, Any]:
+def _apply(steps: list[Callable[..., Any]], job: _Job) -> tuple[Rows, Any]:
     found = job.load()
     for step, arrays in zip(steps, job.alongside, strict=True):
         found = step(found, *arrays)

@@ -5,7 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from truelabel.files.columns import Conventions, read_columns, tell_unread
+from truelabel.files.columns import read_columns, tell_unread
+from truelabel.files.notation import Conventions
 from truelabel.files.table import Table
 
 

@@ -9,6 +9,7 @@ import pytest
 from tests.planted import customers, tickets
 from truelabel import audit_labels, workflow
 from truelabel.audit import large
+from truelabel.features import screen
 from truelabel.files import delimited, parquet, pieces
 from truelabel.files.stored import StoredFrame
 from truelabel.models import budget
@@ -216,3 +217,38 @@ def test_a_large_posterior_is_worked_out_again_unless_the_probabilities_have_cha
     held[:] = held[::-1].copy()
     with pytest.raises(ValueError, match="have changed"):
         audit.posterior  # noqa: B018
+
+
+def test_a_column_that_the_sample_misses_is_kept_and_in_the_fingerprints(frame, tmp_path, monkeypatch):
+    rare = pd.Series(None, frame.index, dtype=object).mask(frame.index == 7, "disputed")
+    data = save(frame.assign(remark=rare, nothing=None), tmp_path, "csv")
+    whole = fit(data, tmp_path / "whole", id="key")
+    in_parts(monkeypatch)
+    monkeypatch.setattr(screen, "MAX_ROWS", 100)
+    parted = fit(data, tmp_path / "parted", id="key")
+    assert parted.summary["reading"] == whole.summary["reading"]
+    assert np.array_equal(*(np.load(run.folder / "fingerprints.npy") for run in (parted, whole)))
+
+
+def test_unlabelled_rows_show_the_order_of_dates_too(frame, tmp_path, monkeypatch):
+    early = frame["joined"].dt.day <= 12
+    in_parts(monkeypatch)
+    run = fit(
+        save(frame.assign(label=frame["label"].where(early)), tmp_path, "csv"), tmp_path / "run", id="key"
+    )
+    assert run.summary["conventions"]["day_first"] is True
+
+
+def test_long_whole_numbers_are_listed_as_they_were_written(frame, tmp_path, monkeypatch):
+    in_parts(monkeypatch)
+    data = save(frame.assign(account=4_000_123_456_000 + frame["visits"]), tmp_path, "parquet")
+    listed = pd.read_csv(fit(data, tmp_path / "run").folder / "queue.csv", dtype=str)
+    assert listed["account"].str.fullmatch(r"40001234560\d\d").all()
+
+
+def test_an_array_may_have_numbered_classes_in_the_order_of_their_text(probabilities, tmp_path):
+    path, true, given = probabilities
+    np.save(path, np.load(path)[:, sorted(range(12), key=str)])
+    pd.DataFrame({"label": given}).to_csv(tmp_path / "data.csv", index=False)
+    run = workflow.audit(tmp_path / "data.csv", label="label", probabilities=path, out=tmp_path / "run")
+    assert labels(run)["suggested"].tolist() == true.tolist()

@@ -37,7 +37,9 @@ class Values:
     texts: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # held as the categories are
     images: list[np.ndarray] = field(default_factory=list)  # for each column, a hash of each file; 0 for none
     embedding: np.ndarray | None = None
-    unreadable: dict[int, str] = field(default_factory=dict)  # rows whose image failed, with its name
+    unreadable: dict[int, str] = field(
+        default_factory=dict
+    )  # rows whose image failed, with its path if it has one
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -155,6 +157,11 @@ class Columns:
         """About how many numbers the encoders make of a row."""
         return USUAL_EMBEDDING * sum(self.column_kinds.count(encoder.medium) for encoder in self.encoders)
 
+    @property
+    def encoded_width(self) -> int:
+        """The same, with the n-grams of short texts."""
+        return self.embedding_width + USUAL_EMBEDDING * self.column_kinds.count("text")
+
     def read_whole(self, table: Table, model: str = "the model") -> Values:
         """Do as `read` does, but leave any encoding to the cluster, if there is one."""
         if not (self.encoders and is_on_cluster() and isinstance(table, pd.DataFrame)):
@@ -241,9 +248,7 @@ class Columns:
                 for row in map(int, failed):
                     # Beside other columns, a row may well have no image.
                     if sources[row] is not None or len(self.positions) == 1:
-                        unreadable[row] = (
-                            str(sources[row]) if isinstance(sources[row], Path) else f"row {row}"
-                        )
+                        unreadable[row] = str(sources[row]) if isinstance(sources[row], Path) else ""
         embedding = np.hstack(blocks) if blocks else None
         return replace(values, texts=texts, images=images, embedding=embedding, unreadable=unreadable)
 

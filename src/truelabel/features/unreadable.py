@@ -6,7 +6,7 @@ SHOWN = 10
 
 
 class UnreadableImagesError(ValueError):
-    """Some rows cannot be predicted. `names` holds the image of each, by its position."""
+    """Some rows cannot be predicted. `names` holds the path of each image, or "", by its position."""
 
     def __init__(self, names: dict[int, str]) -> None:
         super().__init__(names)
@@ -41,6 +41,6 @@ def skipped_notice(names: dict[int, str]) -> str:
 
 
 def _listed(names: dict[int, str]) -> str:
-    shown = ", ".join(repr(names[row]) for row in sorted(names)[:SHOWN])
+    shown = ", ".join(repr(names[row]) if names[row] else f"row {row}" for row in sorted(names)[:SHOWN])
     more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
     return f"{len(names):,} image{'s' * (len(names) > 1)} that cannot be read: {shown}{more}"

@@ -63,6 +63,10 @@ class DelimitedFile:
                 yield replace(piece, cells=piece.cells.select(names))
         self._quotes_are_closed = True
 
+    def has_ranges(self, max_rows: int) -> bool:
+        """Say that no row can be found without reading all before it."""
+        return False
+
     def _batches(self) -> Iterator[pa.RecordBatch]:
         layout = self._layout
         ragged: list[pyarrow.csv.InvalidRow] = []
@@ -154,6 +158,9 @@ def _sniff_delimiter(path: Path, encoding: str) -> str | None:
 
 
 def _line_of_stray_quote(path: Path, encoding: str, delimiter: str) -> int | None:
+    with path.open("rb") as file:
+        if not any(b'"' in block for block in iter(lambda: file.read(BLOCK_BYTES), b"")):
+            return None
     with _rows(path, encoding, delimiter, strict=True) as rows:
         line = 0
         try:

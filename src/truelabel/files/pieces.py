@@ -24,27 +24,40 @@ MAX_WHOLE_BYTES = 200_000_000  # a larger table is not held in memory
 # Pieces are put together until they have this many bytes or, since each column of a part takes a moment, so many
 # for each column, up to a limit.
 PART_BYTES, COLUMN_BYTES, MAX_COLUMNS_COUNTED = 12_000_000, 25_000, 2500
-PART_CELLS = 4_000_000  # rows x the values that are made of each
+MADE_CELLS = 4_000_000  # rows x the values that are made of each
+EMPTY_BYTES = 4  # all that pandas writes of a frame without columns
+# What pandas and Dask call a frame's unnamed index when they save one to Parquet.
+SAVED_INDEX = ("__index_level_", "__null_dask_index__")
 NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Return the files of a table that is split over a folder, by name, with any numbers in their order.
+    """Return the files of a table that is split over a folder, by name, with any numbers in their order."""
+    return [path for path in _entries(folder) if _is_part(path) and path.stat().st_size > EMPTY_BYTES]
 
-    Subfolders count if they are named ``column=value``, as Spark and Dask write them. So do those programs, this
-    passes over names that start with a dot or an underscore.
-    """
-    found: list[Path] = []
+
+def _entries(folder: Path) -> Iterator[Path]:
+    """Yield what a folder and its subfolders named ``column=value`` hold. Spark and Dask hide names with . or _."""
     for path in sorted(
         folder.iterdir(), key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name)
     ):
-        if path.name.startswith((".", "_")):
-            continue
-        if path.is_dir():
-            found += files_in(path) if "=" in path.name else []
-        elif path.suffix.lower() in IN_FOLDERS and path.stat().st_size:
-            found.append(path)
-    return found
+        if not path.name.startswith((".", "_")):
+            yield from _entries(path) if "=" in path.name and path.is_dir() else [path]
+
+
+def _is_part(path: Path) -> bool:
+    return path.suffix.lower() in IN_FOLDERS and path.is_file()
+
+
+def _passed_over(folder: Path) -> list[str]:
+    """Return a notice of what else a folder holds, or refuse a file that looks like a part and cannot be one."""
+    others = [path for path in _entries(folder) if not _is_part(path)]
+    for path in others:
+        if path.is_file() and {*IN_FOLDERS, ".jsonl", ".xlsx"} & {suffix.lower() for suffix in path.suffixes}:
+            raise ValueError(
+                f"{path} cannot be read with the other files of its folder. Save it as they are, or move it away."
+            )
+    return [f"Passed over {listed([path.name for path in others], 4)} in {folder.name}."] if others else []
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,29 @@ class _Member:
     own_names: dict[str, str]
     keys: dict[str, str]
     stamp: tuple[int, int]
+
+    @classmethod
+    def open(cls, path: Path, root: Path, wanted: Sequence[str], first: "_Member | None") -> "_Member":
+        """Open a file, which must have the columns of the `first`."""
+        stamp, file = _stamp(path), _open(path, wanted)
+        folders = (map(unquote, folder.split("=", 1)) for folder in path.relative_to(root).parts[:-1])
+        keys = {key: value for key, value in folders if key not in file.names}
+        own = [name for name in [*file.names, *keys] if path == root or not name.startswith(SAVED_INDEX)]
+        names = first.names if first else own
+        found = dict(zip(names, Table.empty(path, own).match(names), strict=True))
+        if first and (
+            odd := [name for name in names if not found[name]] or sorted(set(own) - set(found.values()))
+        ):
+            raise ValueError(
+                f"The files in {root} are not parts of one table: of {first.file.path.name} and {path.name}, only "
+                f"one has {listed(odd, 3)}. Name one file, or move the others away."
+            )
+        stored = {name: str(own) for name, own in found.items() if own not in keys}
+        return cls(file, stored, {name: keys[own] for name, own in found.items() if own in keys}, stamp)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.own_names, *self.keys]
 
     def stored(self, names: Sequence[str]) -> list[str]:
         return [self.own_names[name] for name in names if name in self.own_names]
@@ -75,7 +111,7 @@ class TableFiles:
     names : list of str
         The columns to read.
     n_rows : int
-        Zero until it has been `counted`.
+        Zero until someone has counted them.
     watch : callable, optional
         Told the rows handed out so far, in each pass over the parts.
     """
@@ -92,30 +128,18 @@ class TableFiles:
         paths = files_in(path) if path.is_dir() else [path]
         if len({file.suffix.lower() in PARQUET for file in paths}) != 1:
             raise ValueError(f"{path} must hold the parts of one table: all CSV, or all Parquet.")
-        members, names = [], None
-        for file in paths:
-            stamp, opened = _stamp(file), _open(file, wanted)
-            folders = (folder.partition("=") for folder in file.relative_to(path).parts[:-1])
-            keys = {
-                unquote(key): unquote(value) for key, _, value in folders if unquote(key) not in opened.names
-            }
-            header = Table.empty(file, [*opened.names, *keys])
-            names = names or header.names
-            found = header.match(names)
-            if odd := [name for name, own in zip(names, found, strict=True) if not own] + [
-                name for name in header.names if name not in found
-            ]:
-                raise ValueError(
-                    f"The files in {path} are not parts of one table: of {paths[0].name} and {file.name}, only one "
-                    f"has {listed(odd, 3)}. Name one file, or move the others away."
-                )
-            own = dict(zip(names, map(str, found), strict=True))
-            keyed = {name: keys[own.pop(name)] for name in names if own[name] in keys}
-            members.append(_Member(opened, own, keyed, stamp))
-        return cls(path, members, names or [])
+        first = _Member.open(paths[0], path, wanted, None)
+        return cls(
+            path, [first, *(_Member.open(file, path, wanted, first) for file in paths[1:])], first.names
+        )
 
     def __len__(self) -> int:
         return self.n_rows
+
+    @property
+    def header(self) -> Table:
+        """What to look names up in."""
+        return Table.empty(self.path, self.names)
 
     @property
     def size(self) -> int:
@@ -138,6 +162,7 @@ class TableFiles:
             names = [str(member.file.path.relative_to(self.path)) for member in self.members]
             table.layout = None
             table.notices.append(f"Read as one table, in this order: {listed(names, 4)}.")
+            table.notices += _passed_over(self.path)
         return table
 
     def take(self, rows: np.ndarray) -> Table:
@@ -145,14 +170,16 @@ class TableFiles:
         return Parted(self).at(rows, partial(join_tables, path=self.path))
 
     def parts(self, width: int) -> Iterator[Part]:
-        """Yield all rows, in parts. Workers read Parquet themselves, and CSV is read here."""
-        max_rows, start = max(PART_CELLS // width, 1), 0
-        by_workers = is_on_cluster() and all(hasattr(member.file, "ranges") for member in self.members)
+        """Yield all rows, in parts. Workers read Parquet themselves where they can, and the rest is read here."""
+        max_rows, start = max(MADE_CELLS // width, 1), 0
+        by_workers = is_on_cluster() and all(member.file.has_ranges(max_rows) for member in self.members)
         _release_memory()
         for n_rows, load in self._ranges(max_rows) if by_workers else self._runs(max_rows):
-            yield Part(slice(start, start := start + n_rows), load)
+            stop = start + n_rows
+            yield Part(slice(start, stop), load)
             if self.watch:
-                self.watch(start, self.n_rows)
+                self.watch(stop, self.n_rows)
+            start = stop
         _release_memory()
 
     def _pieces(self) -> Iterator[Table]:
@@ -172,9 +199,10 @@ class TableFiles:
     def _ranges(self, max_rows: int) -> Iterator[tuple[int, Callable[[], Table]]]:
         check_shared(self.path.absolute())
         for member in self.members:
-            member.check_unchanged()
             for n_rows, load in member.file.ranges(member.stored(self.names), max_rows):
                 yield n_rows, partial(_load_complete, load, self.names, member.keys)
+        for member in self.members:
+            member.check_unchanged()
 
 
 def _open(path: Path, wanted: Sequence[str]) -> Any:

@@ -19,10 +19,10 @@ class StoredFrame:
     parted : Parted
         Gives each part as a DataFrame.
     sample : DataFrame
-        Labelled rows from all along it, indexed by their positions.
+        Rows from all along it, many of them labelled, indexed by their positions.
     hashes : ndarray of shape (n_rows,)
         The number behind each row's fingerprint.
-    narrow : DataFrame
+    held : DataFrame
         The columns that are held whole.
     index : Index, optional
     """
@@ -30,7 +30,7 @@ class StoredFrame:
     parted: Parted
     sample: pd.DataFrame
     hashes: np.ndarray
-    narrow: pd.DataFrame
+    held: pd.DataFrame
     index: pd.Index | None = None
     # Rows that have been read, and those to read with the next. Its copies share them.
     _fetched: list[pd.DataFrame] = field(default_factory=list)
@@ -50,7 +50,7 @@ class StoredFrame:
         return len(self), len(self.columns)
 
     def __getitem__(self, name: str) -> pd.Series:
-        return self.narrow[name]
+        return self.held[name]
 
     def set_axis(self, index: pd.Index) -> "StoredFrame":
         """Return the same rows with another index."""
@@ -77,7 +77,7 @@ class StoredFrame:
 
 def _like(types: pd.Series, part: pd.DataFrame) -> pd.DataFrame:
     """Return a part with the sample's order of columns, and its categories as text."""
-    texts = {name: part[name].astype(types[name]) for name in part.select_dtypes("category")}
+    texts = {name: part[name].astype(types[name]) for name in part.select_dtypes("category") if name in types}
     return pd.concat([part.drop(columns=list(texts)), pd.DataFrame(texts, part.index)], axis="columns")[
         types.index
     ]

@@ -62,6 +62,11 @@ class Table:
         """The column names, in the file's order."""
         return self.cells.column_names
 
+    @property
+    def header(self) -> "Table":
+        """What to look names up in, as `truelabel.files.pieces.TableFiles` has it too."""
+        return self
+
     def take(self, rows: np.ndarray | slice) -> "Table":
         """Return some of the rows."""
         cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows)
@@ -171,9 +176,13 @@ def damage_explained(path: Path) -> Iterator[None]:
         yield
     except UnicodeError:
         raise ValueError(f"{path.name} is not text in a known encoding. Save it as UTF-8.") from None
-    except pa.ArrowException as error:
-        if isinstance(error, MemoryError):
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError) or getattr(
+            error, "errno", None
+        ):  # the machine's fault, not the file's
             raise
+        if "invalid UTF8" in str(error):
+            raise ValueError(f"{path.name} is not UTF-8 throughout. Save it as UTF-8.") from None
         raise ValueError(f"{path.name} is damaged, or is not a {path.suffix} file: {error}") from None
 
 

@@ -65,7 +65,8 @@ class Labelled:
         read: Callable[[Any], Any] = same
         if stored:
             columns, notices = Columns.choose(X.sample, codes[X.sample.index], media=media, n_rows=len(X))
-            rows, read, shown, index = X.parted, columns.read, X, X.index
+            rows, read = replace(X.parted, width=columns.encoded_width), columns.read
+            shown, index = X, X.index
             hashed: Any = rows.then(replace(columns, encoders=[]).read)
         else:
             columns, notices = Columns.choose(table, codes, strict=media is not None, media=media)

@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from truelabel.features.screen import holds_old_labels
-from truelabel.files.columns import Columns, Conventions, read_columns, tell_unread
+from truelabel.files.columns import TypedColumns, read_columns, tell_unread
+from truelabel.files.notation import Conventions
+from truelabel.files.pieces import SAVED_INDEX
 from truelabel.files.reading import open_table, read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels
@@ -21,9 +23,6 @@ from truelabel.workflow.media import (
     read_images,
 )
 from truelabel.workflow.streaming import Opened, PartReader, Passes, store
-
-# What pandas and Dask call a frame's unnamed index when they save one to Parquet.
-SAVED_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 @dataclass
@@ -93,54 +92,58 @@ def load_dataset(
     if table is None and is_image_folder(Path(path)):
         return _load_folder(Path(path), named, spellings, many_classes)
     found = (open_table if passes else read_table)(path, named, sheet=sheet) if table is None else table
-    opened = Opened(found, passes)
-    roles = _Roles.find(opened.header, label, id, group, image, ignore, text)
-    names, left_out = roles.features(opened.header, only)
+    roles = _Roles.find(found.header, label, id, group, image, ignore, text)
+    names, left_out = roles.features(found.header, only)
 
-    narrow = opened.columns(roles.label, roles.id, roles.group)
-    labels, notices = tidy_labels(
-        (narrow.categories if opened.files else narrow.text)(roles.label), spellings
+    opened = Opened(found, [roles.label, roles.id, roles.group], passes)
+    held = opened.held
+    labels, merged = tidy_labels(
+        held.categories(roles.label) if opened.files else held.text(roles.label), spellings
     )
     check_classes(labels, many_classes=many_classes)
-    ids = None if roles.id is None else read_ids(narrow, roles.id)
-    groups = None if roles.group is None else narrow.text(roles.group).str.strip()
-    notices = narrow.notices + notices + left_out
+    ids = None if roles.id is None else read_ids(held, roles.id)
 
     sample, rows = opened.sample(names or [roles.label], labels.notna().to_numpy())
-    columns, images = _read_features(
-        sample, names, roles, Conventions(day_first=day_first), dates=for_training
-    )
-    features, unread = columns.frame, tell_unread(columns.unread, found.path.name)
+    typed, images = _read_features(sample, names, roles, Conventions(day_first=day_first), dates=for_training)
+    features: Any
+    if opened.files:
+        features, unread = store(
+            opened.files, PartReader.like(sample, typed, images), typed.frame.set_axis(rows)
+        )
+    else:
+        features, unread = (
+            typed.frame.dropna(axis="columns", how="all"),
+            tell_unread(typed.unread, held.path.name),
+        )
     if for_training and features.shape[1] == 0:
         raise ValueError(
-            f"{found.path.name} has no column to learn from besides the label. Add columns that describe "
+            f"{held.path.name} has no column to learn from besides the label. Add columns that describe "
             "each row; those named by --id, --group and --ignore do not count."
         )
-    if opened.files:
-        reader = PartReader.like(sample, features, images, columns.conventions)
-        features, unread = store(opened.files, reader, features.set_axis(rows))
+    images = [name for name in images if name in features.columns]
+    reading: dict[str, Any] = {
+        "label": roles.label,
+        "id": roles.id,
+        "image": roles.image,
+        "sheet": sheet,
+        "spellings": spellings,
+    }
+    reading |= {
+        "day_first": typed.conventions.day_first,
+        "for_training": for_training,
+        "only": list(features.columns),
+    }
     return Dataset(
-        path=found.path,
+        path=held.path,
         labels=labels,
         features=features,
         ids=opened.path_ids(sample, images) if ids is None else ids,
-        groups=groups,
-        conventions=columns.conventions,
-        notices=notices + columns.notices + unread,
+        groups=None if roles.group is None else held.text(roles.group).str.strip(),
+        conventions=typed.conventions,
+        notices=held.notices + merged + left_out + typed.notices + unread,
         texts=[name for name in roles.texts if name in features.columns] if roles.texts else None,
         images=images,
-        reading={
-            "label": roles.label,
-            "id": roles.id,
-            "image": roles.image,
-            "sheet": sheet,
-            "spellings": spellings,
-        }
-        | {
-            "day_first": columns.conventions.day_first,
-            "for_training": for_training,
-            "only": list(features.columns),
-        },
+        reading=reading,
     )
 
 
@@ -196,8 +199,8 @@ class _Roles:
 
 def _read_features(
     table: Table, names: list[str], roles: _Roles, conventions: Conventions, *, dates: bool
-) -> tuple[Columns, list[str]]:
-    """Return those of some columns that hold anything usable, and the names of those that hold images."""
+) -> tuple[TypedColumns, list[str]]:
+    """Return those of some columns that can be used, and the names of those that hold images."""
     images = (
         [roles.image]
         if roles.image
@@ -214,8 +217,7 @@ def _read_features(
         )
     for name in images:
         columns.frame[name] = read_images(table, name, image_home(table, name))
-    columns.frame = columns.frame.dropna(axis="columns", how="all")
-    return columns, [name for name in images if name in columns.frame]
+    return columns, images
 
 
 def _load_folder(path: Path, named: list[str], spellings: Spellings | None, many_classes: bool) -> Dataset:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.audit.report.summary import QUEUE
-from truelabel.files.columns import Conventions
+from truelabel.files.notation import Conventions
 from truelabel.workflow.dataset import Dataset
 from truelabel.workflow.fitting import fit_model
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder

@@ -12,6 +12,7 @@ from truelabel.audit.review.answers import Answers
 from truelabel.audit.review.lines import read_lines
 from truelabel.audit.review.lists import SAMPLE_SIZE, hand_out
 from truelabel.audit.review.measure import MOSTLY_ANSWERED, find_draws
+from truelabel.files.columns import whole_if_possible
 from truelabel.files.stored import StoredFrame
 from truelabel.workflow.dataset import Dataset
 from truelabel.workflow.folder import is_unchanged
@@ -61,6 +62,8 @@ def for_spreadsheet(rows: pd.DataFrame) -> pd.DataFrame:
     for name, column in rows.reset_index(drop=True).items():
         if column.dtype == object and column.map(lambda value: isinstance(value, bytes)).any():
             continue
+        if column.dtype == np.float64 and whole_if_possible(column.dropna().to_numpy()).dtype.kind == "i":
+            column = column.astype("Int64")  # or a long account number would be written as 4.1e+12
         columns[name] = column.map(_spell_path) if column.dtype == object else column
     return pd.DataFrame(columns)
 

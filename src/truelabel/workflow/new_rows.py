@@ -1,14 +1,15 @@
 """The rows to predict, read as the model's own were."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from truelabel.files.columns import Columns, Conventions, Unread, read_columns, tell_unread
+from truelabel.files.columns import TypedColumns, Unread, read_columns, tell_unread
 from truelabel.files.images import SUFFIXES
+from truelabel.files.notation import Conventions
 from truelabel.files.reading import open_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.dataset import read_ids
@@ -70,44 +71,36 @@ def read_new_rows(
     if is_image_folder(data) or (data.suffix.lower() in SUFFIXES and data.is_file()):
         return _read_image_files(data, kinds)
     plain = {name: kind for name, kind in kinds.items() if kind != "image"}
-    opened = Opened(open_table(data, list(plain), sheet=sheet), passes)
-    id, names = id and opened.header.find(id), _own_names(opened.header, plain)
-    narrow = opened.columns(id)
-    ids = read_ids(narrow, id) if id else None
+    found = open_table(data, list(plain), sheet=sheet)
+    id, names = id and found.header.find(id), _own_names(found.header, plain)
+    opened = Opened(found, [id], passes)
+    ids = read_ids(opened.held, id) if id else None
 
-    needed = names if len(plain) == len(kinds) else opened.header.names
-    sample = opened.sample(needed, np.ones(len(narrow), dtype=bool))[0]
-    columns = read_columns(
-        sample, {own: _plain_kind(plain[name]) for own, name in names.items()}, conventions
-    )
+    sample = opened.sample(names if len(plain) == len(kinds) else found.names)[0]
+    typed = _read_typed(sample, names, plain, conventions)
     images = _image_columns(sample, [name for name in kinds if name not in plain], image)
-    for own in images:
-        columns.frame[own] = read_images(sample, own, image_home(sample, own))
     ids = opened.path_ids(sample, images) if ids is None else ids
-    names, notices = names | images, narrow.notices + columns.notices
-    if opened.files is None:
-        return NewRows(data.name, columns.frame.rename(columns=names), ids, notices, columns.unread)
-    seen = columns.conventions
-    settled = Conventions(
-        seen.decimal or conventions.decimal,
-        conventions.day_first if seen.day_first is None else seen.day_first,
-    )
-    reader = PartReader.like(sample, columns.frame, list(images), settled)
-    return NewRows(data.name, opened.files.only(reader.names), ids, notices, reader=reader, names=names)
+    names, notices = names | images, opened.held.notices + typed.notices
+    if opened.files is not None:
+        reader = PartReader.like(sample, typed, images)
+        return NewRows(data.name, opened.files.only(reader.names), ids, notices, reader=reader, names=names)
+    for own in images:
+        typed.frame[own] = read_images(sample, own, image_home(sample, own))
+    return NewRows(data.name, typed.frame.rename(columns=names), ids, notices, typed.unread)
 
 
-def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> Columns:
+def read_as(table: Table, kinds: dict[str, Any], conventions: Conventions) -> TypedColumns:
     """Read each column that a model uses as the kind, and under the name, that it had at fit."""
-    names = _own_names(table, kinds)
-    columns = read_columns(table, {own: _plain_kind(kinds[name]) for own, name in names.items()}, conventions)
-    columns.frame = columns.frame.rename(columns=names)
-    columns.notices += tell_unread(columns.unread, table.path.name)
-    return columns
+    typed = _read_typed(table, names := _own_names(table, kinds), kinds, conventions)
+    notices = typed.notices + tell_unread(typed.unread, table.path.name)
+    return replace(typed, frame=typed.frame.rename(columns=names), notices=notices)
 
 
-def _plain_kind(kind: str) -> str:
-    """Drop a convention, as in "day-first date": the file's own count."""
-    return kind.split()[-1]
+def _read_typed(
+    table: Table, names: dict[str, str], kinds: dict[str, Any], fallback: Conventions
+) -> TypedColumns:
+    # A kind may start with a convention, as "day-first date" does. The file's own counts instead.
+    return read_columns(table, {own: kinds[name].split()[-1] for own, name in names.items()}, fallback)
 
 
 def _own_names(table: Table, kinds: dict[str, Any]) -> dict[str, str]:

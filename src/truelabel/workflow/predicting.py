@@ -11,7 +11,8 @@ import pandas as pd
 
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.unreadable import UnreadableImagesError, skipped_notice
-from truelabel.files.columns import Conventions, Unread, tell_unread
+from truelabel.files.columns import Unread, tell_unread
+from truelabel.files.notation import Conventions
 from truelabel.files.reading import open_table
 from truelabel.files.swap import settle
 from truelabel.files.table import Table, counted, listed
@@ -136,9 +137,8 @@ def _lines(model: Any, new: NewRows, result: Predictions) -> Iterator[pd.DataFra
 def _predict_parts(model: Any, new: NewRows) -> Iterator[tuple[slice, _Predicted]]:
     n_classes = len(model.classes_)
     if new.reader is not None:
-        yield from (
-            Parted(new.X).then(partial(_read_and_predict, model, new.reader, new.names)).results(n_classes)
-        )
+        parted = Parted(new.X, width=model.columns_.encoded_width)
+        yield from parted.then(partial(_read_and_predict, model, new.reader, new.names)).results(n_classes)
         return
     pieces = parts(new.n_rows, n_classes, HELD_CELLS)
     for part in pieces:
@@ -146,8 +146,8 @@ def _predict_parts(model: Any, new: NewRows) -> Iterator[tuple[slice, _Predicted
 
 
 def _read_and_predict(model: Any, reader: PartReader, names: dict[str, str], table: Table) -> _Predicted:
-    columns = reader.columns(table)
-    return _predict(model, columns.frame.rename(columns=names))._replace(unread=columns.unread)
+    frame, unread = reader.read(table)
+    return _predict(model, frame.rename(columns=names))._replace(unread=unread)
 
 
 def _predict(model: Any, X: Any) -> _Predicted:

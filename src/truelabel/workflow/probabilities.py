@@ -15,6 +15,8 @@ from truelabel.files.writing import unprotect
 from truelabel.workflow.dataset import Dataset, read_ids
 from truelabel.workflow.predicting import PROBABILITY
 
+COMPARED_ROWS = 5000
+
 
 def read_probabilities(path: Path, dataset: Dataset) -> tuple[np.ndarray, list[str], list[str]]:
     """Return a row of probabilities for each row of the data, the class of each column, and notices."""
@@ -37,7 +39,9 @@ def _map_array(path: Path, classes: list[str], dataset: Dataset) -> tuple[np.nda
         ) from None
     numbers = pd.to_numeric(pd.Series(classes), errors="coerce")
     if numbers.notna().all():
-        classes = [classes[i] for i in numbers.argsort(kind="stable")]
+        as_text, classes = classes, [classes[i] for i in numbers.argsort(kind="stable")]
+        if values.shape == (len(dataset.labels), len(classes)):  # the model may have had the numbers as text
+            classes = max(classes, as_text, key=lambda order: _agreement(values, order, dataset.labels))
         if (
             values.ndim == 2
             and len(classes) < values.shape[1]
@@ -50,6 +54,11 @@ def _map_array(path: Path, classes: list[str], dataset: Dataset) -> tuple[np.nda
             f"needs a row for each of its rows, and a column for each of the classes {listed(classes)}, in that order."
         )
     return values, classes
+
+
+def _agreement(values: np.ndarray, classes: list[str], labels: pd.Series) -> int:
+    rows = slice(None, None, len(labels) // COMPARED_ROWS + 1)
+    return int((pd.Index(classes).get_indexer(labels.iloc[rows]) == values[rows].argmax(axis=1)).sum())
 
 
 def _class_columns(table: Table, classes: list[str]) -> dict[str, str]:

@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from truelabel.audit.review.identity import row_hashes
 from truelabel.cluster import check_shared, on_cluster
 from truelabel.features.screen import screened_rows
-from truelabel.files.columns import Columns, Conventions, Unread, read_part, tell_unread
+from truelabel.files.columns import TypedColumns, Unread, read_part, tell_unread, whole_if_possible
+from truelabel.files.notation import Notation
 from truelabel.files.pieces import TableFiles
 from truelabel.files.reading import read_whole
 from truelabel.files.stored import StoredFrame
@@ -41,9 +41,11 @@ class Passes:
 
     def watch(self, done: int, total: int) -> None:
         """Tell how many rows this pass has read."""
-        self._number += done == total
-        news = f": pass {self._number}, {done:,} of {total:,} rows"
-        self._progress(self._step + news * (done < total))
+        if done < total:
+            self._progress(f"{self._step}: pass {self._number}, {done:,} of {total:,} rows")
+        else:
+            self._number += 1
+            self._progress(self._step)
 
 
 @contextmanager
@@ -63,36 +65,47 @@ def check_outside(folder: Path, data: Path) -> None:
 
 
 class Opened:
-    """A table that has been read whole or, if it is large, is still in its `files`. Either answers the same calls."""
+    """A table that is held whole, or of which only some `names` are.
 
-    def __init__(self, found: Table | TableFiles, passes: Passes | None) -> None:
-        self.files = (
-            None if isinstance(found, Table) else replace(found, watch=passes.watch if passes else None)
-        )
-        self.header = found if isinstance(found, Table) else Table.empty(found.path, found.names)
+    Attributes
+    ----------
+    held : Table
+        All rows, of at least those columns.
+    files : TableFiles or None
+        Where the rest is, if it is not held.
+    """
 
-    def columns(self, *names: str | None) -> Table:
-        """Return all rows of at least these columns. This comes first, since it counts the rows."""
+    def __init__(self, found: Table | TableFiles, names: Iterable[str | None], passes: Passes | None) -> None:
+        if isinstance(found, Table):
+            self.held, self.files = found, None
+        else:
+            self.held = read_whole(found.only(filter(None, names)))
+            self.files = replace(found, n_rows=len(self.held), watch=passes.watch if passes else None)
+
+    def sample(self, names: Iterable[str], labelled: np.ndarray | None = None) -> tuple[Table, np.ndarray]:
+        """Return all rows or, of a large table, some from all along it, with their positions.
+
+        However few rows are `labelled`, the sample has many of those too.
+        """
+        everywhere = np.zeros(len(self.held), dtype=np.int8)
         if self.files is None:
-            return self.header
-        narrow = read_whole(self.files.only(filter(None, names)))
-        self.files = replace(self.files, n_rows=len(narrow))
-        return narrow
-
-    def sample(self, names: Iterable[str], labelled: np.ndarray) -> tuple[Table, np.ndarray]:
-        """Return all rows or, of a large table, `labelled` ones from all along it, with their positions."""
-        if self.files is None:
-            return self.header, np.arange(len(labelled))
-        rows = screened_rows(labelled.view(np.int8) - 1)
-        rows = rows[:: self.files.size * len(rows) // (len(self.files) * MAX_SAMPLE_BYTES) + 1]
+            return self.held, np.arange(len(everywhere))
+        rows = screened_rows(everywhere)
+        if labelled is not None:
+            rows = np.union1d(rows[~labelled[rows]], screened_rows(np.where(labelled, everywhere, -1)))
+        affordable = MAX_SAMPLE_BYTES * len(self.files) // self.files.size + 1
+        rows = rows[:: len(rows) // affordable + 1]
         with all_cores():
             return self.files.only(names).take(rows), rows
 
     def path_ids(self, sample: Table, images: Iterable[str]) -> pd.Series | None:
         """Return the first of the columns of images whose paths each name one row."""
-        paths = (name for name in images if name not in byte_columns(sample.cells.schema))
-        found = (paths_as_ids(self.columns(name), name) for name in paths)
-        return next((ids for ids in found if ids is not None), None)
+        for name in images:
+            if name not in byte_columns(sample.cells.schema):
+                table = self.held if self.files is None else read_whole(self.files.only([name]))
+                if (ids := paths_as_ids(table, name)) is not None:
+                    return ids
+        return None
 
 
 @dataclass(frozen=True)
@@ -101,41 +114,38 @@ class PartReader:
 
     Attributes
     ----------
-    kinds : dict
-        "number", "date" or "category" for each column that is not of images.
+    notations : dict
+        For each column that is not of images.
     homes : dict
         For each column of images, the folder at which its paths start.
     """
 
-    kinds: dict[str, str]
+    notations: dict[str, Notation]
     homes: dict[str, Path]
-    conventions: Conventions
 
     @classmethod
-    def like(
-        cls, sample: Table, frame: pd.DataFrame, images: list[str], conventions: Conventions
-    ) -> "PartReader":
-        """Take the kinds from the `frame` that was made of the `sample`."""
+    def like(cls, sample: Table, typed: TypedColumns, images: Iterable[str]) -> "PartReader":
+        """Follow what was made of the `sample`."""
         homes = {name: image_home(sample, name).absolute() for name in images}
         for home in homes.values():
             check_shared(home)
-        return cls({name: _kind(frame[name]) for name in frame if name not in images}, homes, conventions)
+        return cls(typed.notations, homes)
 
     @property
     def names(self) -> list[str]:
         """The columns that it reads."""
-        return [*self.kinds, *self.homes]
+        return [*self.notations, *self.homes]
 
-    def columns(self, table: Table) -> Columns:
+    def read(self, table: Table) -> tuple[pd.DataFrame, dict[str, Unread]]:
         """Return the typed columns, and the values among them that could not be read."""
-        columns = read_part(table, self.kinds, self.conventions)
+        frame, unread = read_part(table, self.notations)
         for name, home in self.homes.items():
-            columns.frame[name] = read_images(table, name, home)
-        return columns
+            frame[name] = read_images(table, name, home)
+        return frame, unread
 
     def frame(self, table: Table) -> pd.DataFrame:
         """Return the typed columns."""
-        return self.columns(table).frame
+        return self.read(table)[0]
 
 
 def add_unread(total: dict[str, Unread], part: dict[str, Unread]) -> None:
@@ -145,26 +155,35 @@ def add_unread(total: dict[str, Unread], part: dict[str, Unread]) -> None:
 
 
 def store(files: TableFiles, reader: PartReader, sample: pd.DataFrame) -> tuple[StoredFrame, list[str]]:
-    """Read all rows once, for their fingerprints, and return them as a frame with notices of what was unread."""
+    """Read all rows once, and return the columns that hold anything, with notices of what could not be read."""
     parted = Parted(files.only(reader.names or files.names[:1]))
-    hashes, narrow = np.empty(len(files), np.uint64), []
+    hashes, ids = np.empty(len(files), np.uint64), []
+    filled: set[str] = set()
     unread: dict[str, Unread] = {}
     with all_cores():
-        for rows, (found, kept, missed) in parted.then(partial(_survey, reader)).results():
-            hashes[rows] = found
-            narrow.append(kept)
-            add_unread(unread, missed)
-    frame = StoredFrame(parted.then(reader.frame), sample, hashes, pd.concat(narrow, ignore_index=True))
-    return frame, tell_unread(unread, files.path.name)
+        for rows, found in parted.then(partial(_survey, reader)).results():
+            hashes[rows] = found.hashes
+            ids.append(found.ids)
+            filled.update(found.filled)
+            add_unread(unread, found.unread)
+    sample, held = (
+        sample.filter([name for name in sample if name in filled]),
+        pd.concat(ids, ignore_index=True),
+    )
+    if "id" in held and held["id"].dtype == np.float64:
+        held["id"] = whole_if_possible(held["id"].to_numpy())
+    return StoredFrame(parted.then(reader.frame), sample, hashes, held), tell_unread(unread, files.path.name)
 
 
-def _survey(reader: PartReader, table: Table) -> tuple[np.ndarray, pd.DataFrame, dict[str, Unread]]:
-    columns = reader.columns(table)
-    # Checked rows may be named by a column `id`.
-    return row_hashes(columns.frame), columns.frame.filter(["id"]).copy(), columns.unread
+class _Surveyed(NamedTuple):
+    hashes: np.ndarray
+    ids: pd.DataFrame  # any column `id`, by which checked rows may be named
+    filled: list[str]
+    unread: dict[str, Unread]
 
 
-def _kind(column: pd.Series) -> str:
-    if types.is_datetime64_any_dtype(column):
-        return "date"
-    return "number" if types.is_numeric_dtype(column) else "category"
+def _survey(reader: PartReader, table: Table) -> _Surveyed:
+    frame, unread = reader.read(table)
+    ids = frame.filter(["id"])
+    ids = ids.astype(dict.fromkeys(ids.select_dtypes("category"), "string[pyarrow]")).copy()
+    return _Surveyed(row_hashes(frame), ids, frame.columns[frame.notna().any()].tolist(), unread)

@@ -1,5 +1,6 @@
 """What tells a row from the others when the table is saved again, reordered or grown."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +21,7 @@ from truelabel.files.stored import StoredFrame
 from truelabel.parted import take_rows
 from truelabel.threads import parts
 
-_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:|$)"
+_TYPED = re.compile(r"[+-]?[\d.]+([eE][+-]?\d+)?$|true$|false$|\d{4}-\d\d-\d\d([T ]\d\d:|$)")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -128,8 +129,8 @@ def _sum_numbers(numbers: np.ndarray, salts: np.ndarray) -> np.ndarray:
 
 
 def _mix(bits: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    """Scramble each value with its column's name. The bits of a missing value are 0."""
-    return hash_array((bits ^ salts).ravel()).reshape(bits.shape)
+    """Scramble each value with its column's name. A missing one has the bits 0, and adds nothing."""
+    return hash_array((bits ^ salts).ravel()).reshape(bits.shape) * (bits != 0)
 
 
 def _number_bits(numbers: np.ndarray) -> np.ndarray:
@@ -153,14 +154,20 @@ def _column_bits(column: pd.Series) -> np.ndarray:
     if types.is_timedelta64_dtype(column):
         return _number_bits(as_number(column))
     codes, levels = as_category(column.map(_hashable) if column.dtype == object else column)
-    texts = pd.Series(levels, dtype=object)
     bits = np.where(levels == "", np.uint64(0), hash_array(levels, categorize=False))
-    short = texts[texts.str.len() < 40]
-    numbers = pd.to_numeric(short.map(lambda text: _TRUTH.get(text, text)), errors="coerce").dropna()
-    bits[numbers.index] = _number_bits(numbers.to_numpy(dtype=np.float64))
-    if len(dates := short[short.str.match(_DATE)]):
-        moments = pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True).dropna()
-        bits[moments.index] = _moment_bits(moments)
+    typed = {
+        i: _TRUTH.get(text, text) for i, text in enumerate(levels) if len(text) < 40 and _TYPED.match(text)
+    }
+    if typed:
+        texts = pd.Series(typed, dtype=object)
+        numbers = pd.to_numeric(texts, errors="coerce").dropna()
+        moments = pd.to_datetime(
+            texts.drop(numbers.index), format="ISO8601", errors="coerce", utc=True
+        ).dropna()
+        bits[numbers.index], bits[moments.index] = (
+            _number_bits(numbers.to_numpy(np.float64)),
+            _moment_bits(moments),
+        )
     return bits[codes]
 
 
