@@ -129,8 +129,11 @@ def _sum_numbers(numbers: np.ndarray, salts: np.ndarray) -> np.ndarray:
 
 
 def _mix(bits: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    """Scramble each value with its column's name. A missing one has the bits 0, and adds nothing."""
-    return hash_array((bits ^ salts).ravel()).reshape(bits.shape) * (bits != 0)
+    """Scramble each value with its column's name. A missing one, whose bits are 0, counts too.
+
+    Otherwise a new column would leave one of two copies its old fingerprint, and with it the other's answer.
+    """
+    return hash_array((bits ^ salts).ravel()).reshape(bits.shape)
 
 
 def _number_bits(numbers: np.ndarray) -> np.ndarray:

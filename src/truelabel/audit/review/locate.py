@@ -107,20 +107,26 @@ def _by_fingerprint(
     prints: np.ndarray, stated: np.ndarray, by_id: np.ndarray, identity: Identity
 ) -> np.ndarray:
     """Return the row of each fingerprint. `stated` is where its id or number says that it is."""
-    there = stated >= 0
-    there[there] = identity.fingerprints(stated[there]) == prints[there]
-    if there.all():
+    in_place = stated >= 0
+    in_place[in_place] = identity.fingerprints(stated[in_place]) == prints[in_place]
+    if in_place.all():
         return stated
-    wanted = np.array([_key(text) for text in prints], dtype=np.uint64)
-    rows = np.flatnonzero(pd.Series(identity.hashes, copy=False).isin(wanted))
-    keys, first, copies = np.unique(identity.hashes[rows], return_index=True, return_counts=True)
-    spot = pd.Index(keys).get_indexer(wanted)
-    row, copies = np.append(rows[first], GONE)[spot], np.append(copies, 0)[spot]
+    first, copies = _look_up(prints, identity.hashes)
+    elsewhere = (stated >= 0) & ~in_place & (copies > 0)
     # Only its number tells a row from its copies, and a number holds only while no row has moved.
-    unmoved = (there | (copies == 0) | (stated < 0) | by_id).all()
-    by_values = np.select([copies == 0, copies == 1, there & unmoved], [GONE, row, stated], AMBIGUOUS)
+    numbers_hold = not (elsewhere & ~by_id).any()
+    by_values = np.select([copies <= 1, in_place & numbers_hold], [first, stated], AMBIGUOUS)
     # An id outlasts changes to its row's values, but not their turning up under another id.
-    return np.where(by_id, np.where(~there & (copies > 0) & (stated >= 0), AMBIGUOUS, stated), by_values)
+    return np.where(by_id, np.where(elsewhere, AMBIGUOUS, stated), by_values)
+
+
+def _look_up(prints: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first row with each fingerprint, or GONE, and how many have it."""
+    wanted = np.array([_key(text) for text in prints], dtype=np.uint64)
+    rows = np.flatnonzero(pd.Series(hashes, copy=False).isin(wanted))
+    keys, first, copies = np.unique(hashes[rows], return_index=True, return_counts=True)
+    spot = pd.Index(keys).get_indexer(wanted)
+    return np.append(rows[first], GONE)[spot], np.append(copies, 0)[spot]
 
 
 def _key(fingerprint: str) -> int:
