@@ -226,8 +226,8 @@ def test_a_large_table_is_copied_in_parts_to_the_same_result(case, plain, source
     table, data = case[0], tmp_path / source
     if source == "parts":
         data.mkdir()
-        table[:90].to_parquet(data / "0.parquet", index=False)
-        table[90:].to_parquet(data / "1.parquet", index=False)
+        table[:90].assign(late=None, code=7).to_parquet(data / "0.parquet", index=False)
+        table[90:].assign(late=1.5, code="X9").to_parquet(data / "1.parquet", index=False)
     else:
         (table.to_csv if source == "data.csv" else table.to_parquet)(data, index=False)
 
@@ -243,3 +243,12 @@ def test_a_large_table_is_copied_in_parts_to_the_same_result(case, plain, source
     pd.testing.assert_frame_equal(copied(), whole)
     assert whole["plan"].tolist() == [case[1][0], *case[1][20:]]
     assert whole["note"].tolist() == [NOTES[0], *table["note"][20:]]
+
+
+def test_verdicts_apply_to_a_file_that_holds_only_labels(case, tmp_path):
+    table, truth = case
+    table[["plan"]].fillna("stay").to_csv(data := tmp_path / "data.csv", index=False)
+    (0.01 + 0.97 * pd.get_dummies(truth)).to_csv(probabilities := tmp_path / "p.csv", index=False)
+    run = workflow.audit(data, label="plan", probabilities=probabilities, out=tmp_path / "run").folder
+    copy = workflow.apply(run, data, out=tmp_path / "fixed.csv", wrong="relabel").path
+    assert read(copy)["plan"].tolist() == truth.tolist()

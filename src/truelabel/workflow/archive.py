@@ -179,7 +179,7 @@ def _unpack(value: Any, read_array: Callable[[str], np.ndarray]) -> Any:
     # LightGBM and SciPy follow the positions that they are given, into any memory.
     if value["record"] == "TreeView":
         fields["models"] = list(map(checked_trees, fields["models"]))
-    record = kind(**fields)  # type: ignore[operator]
+    record: Any = kind(**fields)  # type: ignore[operator]
     for matrix in record.coef if value["record"] == "PrunedRidge" else ():
         matrix.check_format(full_check=True)
     return record

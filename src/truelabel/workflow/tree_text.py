@@ -31,7 +31,8 @@ def checked_trees(text: str) -> str:
     if not (header := _HEADER.match(text)):
         raise ValueError("The trees have no header.")
     n_columns = int(header["last"]) + 1
-    trees, position = [], text.index("\n\n", header.end() - 1) + 2
+    trees: list[str] = []
+    position = text.index("\n\n", header.end() - 1) + 2
     while tree := _TREE.match(text, position):
         if not _is_sound(tree, n_columns):
             raise ValueError(f"Tree {len(trees)} is not a tree.")

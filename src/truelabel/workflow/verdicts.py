@@ -8,7 +8,7 @@ from truelabel.audit.review.identity import as_fingerprints
 from truelabel.files.delimited import DelimitedFile
 from truelabel.files.table import Table, counted
 from truelabel.files.writing import unprotect
-from truelabel.workflow.folder import FINGERPRINTS, LABELS
+from truelabel.workflow.folder import FINGERPRINTS, LABELS, is_unchanged
 from truelabel.workflow.review import Review
 
 
@@ -53,7 +53,9 @@ def _read_lines(review: Review) -> pa.Table:
 def _rows_today(review: Review, lines: pa.Table) -> np.ndarray:
     """Return the row that each line means, or a negative number where it has changed or cannot be found."""
     rows, hashes, ids = lines["row"].cast(pa.int64()).to_numpy(), review.earlier_hashes, review.dataset.ids
-    if not len(hashes) and review.earlier["reading"] is not None:
+    if not len(hashes) and not is_unchanged(
+        review.folder, FINGERPRINTS
+    ):  # it is empty for data without values
         raise FileNotFoundError(f"{review.folder / FINGERPRINTS} is missing or damaged. Fit the data again.")
     # Mostly it is the very data of the run. Then millions of rows need not be looked up by their text.
     if len(hashes) == len(review.given) and review.earlier_identity.values is not None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from truelabel.files.pieces import DELIMITED, PARQUET, TableFiles
 from truelabel.files.reading import RECORDS, WORKBOOKS
 from truelabel.files.rewrite.edit import Edit
-from truelabel.files.table import Table
+from truelabel.files.table import Table, join_tables
 from truelabel.files.writing import WRITABLE, replacing
 
 __all__ = ["Edit", "check_format", "rewrite"]
@@ -52,5 +52,13 @@ def rewrite(table: Table | TableFiles, edit: Edit, out: Path) -> list[str]:
 def _edited_parts(table: Table | TableFiles, edit: Edit) -> Iterator[pa.Table]:
     if isinstance(table, Table):
         yield edit.applied(table.cells)
-    else:
-        yield from (edit.part(rows).applied(load().cells) for rows, load in table.parts(1))
+        return
+    # The files of a folder may store a column as different types, and the copy needs one for it.
+    empty = [_no_rows(load()) for _, load in table.parts(1)] if table.path.is_dir() else []
+    types = [join_tables(empty, table.path)] if empty else []
+    for rows, load in table.parts(1):
+        yield edit.part(rows).applied(join_tables([*types, load()], table.path).cells)
+
+
+def _no_rows(part: Table) -> Table:
+    return Table(part.path, part.cells.schema.empty_table())

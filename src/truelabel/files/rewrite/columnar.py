@@ -24,9 +24,10 @@ def write_parts(parts: Iterator[pa.Table], suffix: str, out: Path) -> None:
     first = next(parts)
     parts = chain([first], parts)
     if suffix == ".parquet":
-        with pq.ParquetWriter(out, first.schema) as parquet:
+        repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+        with pq.ParquetWriter(out, first.schema, use_dictionary=repeating) as parquet:
             for cells in parts:
-                parquet.write_table(cells if cells.schema == first.schema else _like(first, cells))
+                parquet.write_table(cells)
         return
     with out.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
@@ -40,12 +41,3 @@ def write_parts(parts: Iterator[pa.Table], suffix: str, out: Path) -> None:
             else:
                 table = Table(out, pa.table(batch))
                 writer.writerows(zip(*(table.strings(name).to_pylist() for name in table.names), strict=True))
-
-
-def _like(first: pa.Table, cells: pa.Table) -> pa.Table:
-    try:
-        return cells.cast(first.schema)
-    except pa.ArrowException as error:
-        raise ValueError(
-            f"The files store a column as different types ({error}). Write a .csv file."
-        ) from None

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from truelabel.files.decoding import encoding_of
 from truelabel.files.delimited import Layout, any_field_size
@@ -21,7 +22,11 @@ def rewrite_delimited(path: Path, layout: Layout, edit: Edit, out: Path) -> None
     """Write the edited copy of a CSV or TSV file, in its encoding and with its title and line ends."""
     buffer, row, n_rows = io.StringIO(), 0, len(edit.labels)
     quoting = csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE
-    dialect = {"delimiter": layout.delimiter, "quoting": quoting, "quotechar": '"' if layout.quoted else None}
+    dialect: dict[str, Any] = {
+        "delimiter": layout.delimiter,
+        "quoting": quoting,
+        "quotechar": '"' if layout.quoted else None,
+    }
     writer = csv.writer(buffer, **dialect)
 
     def spell(*cells: str) -> str:
