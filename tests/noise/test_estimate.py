@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import permutations
 
 import numpy as np
@@ -76,3 +77,17 @@ def test_min_volume_refuses_uninformative_probabilities():
 def test_bad_input_names_its_cause(P, y, message):
     with pytest.raises(ValueError, match=message):
         noise.estimate_by_dual_t(P, y)
+
+
+def test_memory_mapped_probabilities_are_not_copied(tmp_path):
+    y = np.arange(20_000) % 1000
+    P = np.memmap(tmp_path / "P", np.float32, "w+", shape=(len(y), 1000))
+    P[:], P[np.arange(len(y)), y] = 0.2 / 999, 0.8
+    tracemalloc.start()
+    by_anchors = noise.estimate_by_dual_t(P, y)
+    by_counts = noise.estimate_by_confident_joint(P, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < P.nbytes / 2
+    assert_allclose(by_anchors.diagonal(), 0.8, rtol=1e-5)
+    assert_allclose(by_counts.diagonal(), 1)

@@ -95,3 +95,8 @@ def test_a_frame_that_lacks_a_class_names_it():
 def test_an_impossible_rate_is_refused(make, arguments):
     with pytest.raises(ValueError, match="impossible"):
         make(*arguments)
+
+
+def test_classes_that_differ_only_by_a_decimal_point_keep_their_own_rows():
+    frame = pd.DataFrame([[0.9, 0.1], [0.3, 0.7]], ["1.0", "1"], ["1.0", "1"])
+    assert noise.check_noise_matrix(frame, classes=["1", "1.0"]).tolist() == [[0.7, 0.3], [0.1, 0.9]]

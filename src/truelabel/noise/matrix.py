@@ -178,14 +178,16 @@ def _name(label: Any) -> str:
 
 
 def _positions(classes: Sequence, labels: Sequence, axis: str) -> list[int]:
-    position = {_name(label): i for i, label in enumerate(labels)}
+    # Classes such as "1" and "1.0" that both occur are told apart.
+    name = _name if len(set(map(_name, labels))) == len(labels) else str
+    position = {name(label): i for i, label in enumerate(labels)}
     for label in classes:
-        if _name(label) not in position:
+        if name(label) not in position:
             raise ValueError(
                 f"The noise matrix has no {axis} for the class {label!r}; its {axis}s are "
                 f"{list(position)[:20]}. Name its rows and columns as the labels are spelled."
             )
-    return [position[_name(label)] for label in classes]
+    return [position[name(label)] for label in classes]
 
 
 def _as_probabilities(transition: np.ndarray) -> np.ndarray:
