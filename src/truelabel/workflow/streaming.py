@@ -166,10 +166,9 @@ def store(files: TableFiles, reader: PartReader, sample: pd.DataFrame) -> tuple[
             ids.append(found.ids)
             filled.update(found.filled)
             add_unread(unread, found.unread)
-    sample, held = (
-        sample.filter([name for name in sample if name in filled]),
-        pd.concat(ids, ignore_index=True),
-    )
+    empty = [name for name in sample if name not in filled]
+    hashes -= row_hashes(sample[empty][:1])  # a hash is a sum over columns, and those are dropped
+    sample, held = sample.drop(columns=empty), pd.concat(ids, ignore_index=True)
     if "id" in held and held["id"].dtype == np.float64:
         held["id"] = whole_if_possible(held["id"].to_numpy())
     return StoredFrame(parted.then(reader.frame), sample, hashes, held), tell_unread(unread, files.path.name)
