@@ -80,6 +80,19 @@ def test_a_rare_typo_is_flagged_and_never_predicted(fit, n_typos, gap):
     assert "stya" not in set(predict(frame))
 
 
+def test_a_typo_is_called_wrong_where_the_other_columns_say_little(fit):
+    frame = churn(5000, gap=0.7)
+    frame.loc[typos := frame.index[frame["plan"] == "stay"][:2], "plan"] = "stya"
+    run = fit(frame)
+    assert set(run.rows["p_wrong"].nlargest(2).index) == set(typos) <= run.wrong
+
+
+def test_a_rare_class_that_only_looks_like_a_typo_is_not_called_wrong(fit):
+    frame = churn()
+    frame.loc[:3, ["spend", "plan"]] = [[-9 - row / 10, "stray"] for row in range(4)]
+    assert not fit(frame).wrong
+
+
 def test_the_library_flags_a_rare_typo_too():
     frame = churn()
     frame.loc[typo := frame["spend"].idxmin(), "plan"] = "stya"

@@ -1,6 +1,5 @@
 """The label column of a file: one spelling for each class, and a refusal where it holds no classes."""
 
-from difflib import get_close_matches
 from typing import Literal
 from unicodedata import normalize
 
@@ -12,6 +11,7 @@ from truelabel.files.header import name_key
 from truelabel.files.limits import check_class_count
 from truelabel.files.numbers import read_numbers
 from truelabel.files.table import counted, listed
+from truelabel.workflow.typos import typo_notices
 
 Spellings = Literal["merge", "keep"]
 
@@ -21,8 +21,6 @@ SLIP_ROWS = 2
 MAX_NUMERIC_CLASSES = 100
 MIN_ROWS_FOR_A_CODE = 5
 SHOWN_MERGES = 5
-# A label may be a typing mistake if it has so few rows, and is so like a common one by `difflib`'s ratio.
-TYPO_ROWS, TYPO_LIKENESS, TYPOS_SOUGHT = 30, 0.75, 20
 
 
 def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[pd.Series, list[str]]:
@@ -77,7 +75,7 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
         texts = pd.Series(merged_codes, texts.index, name=texts.name)
     elif any(text != label for text, label in labels.items()):
         texts = texts.map(labels)
-    return texts, notices + _numbers_written_twice(classes) + _typos(sizes) + _totals_row(texts)
+    return texts, notices + _numbers_written_twice(classes) + typo_notices(sizes) + _totals_row(texts)
 
 
 def _count(labels: pd.Series) -> dict[str, int]:
@@ -90,18 +88,6 @@ def _count(labels: pd.Series) -> dict[str, int]:
 
 def _is_slip(rows: int, usual_rows: int) -> bool:
     return rows <= SLIP_SHARE * usual_rows or (rows <= SLIP_ROWS and rows < usual_rows / 3)
-
-
-def _typos(sizes: dict[str, int]) -> list[str]:
-    """Name rare labels that are spelled nearly as a common one. They may be classes, so they are not merged."""
-    found = []
-    for rare in sorted(sizes, key=sizes.__getitem__)[:TYPOS_SOUGHT]:
-        if sizes[rare] <= TYPO_ROWS and len(rare) < 100 and not any(map(str.isdigit, rare)):
-            common = [label for label in sizes if sizes[rare] <= SLIP_SHARE * sizes[label]]
-            for usual in get_close_matches(rare, common, 1, TYPO_LIKENESS):
-                found.append(f"{rare!r} ({counted(sizes[rare], 'row')}) for {usual!r}")
-    shown = ", ".join(found[:SHOWN_MERGES])
-    return [f"These labels look like typing mistakes: {shown}. If they are, correct them."] if found else []
 
 
 def _totals_row(labels: pd.Series) -> list[str]:
