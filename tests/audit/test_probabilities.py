@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.datasets import make_blobs
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -12,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.planted import blobs, called_wrong, flip
 from truelabel import audit_labels
+from truelabel.audit import large
 
 NAMES = np.array(["ant", "bee", "cat"])
 
@@ -124,6 +126,32 @@ def test_a_useless_model_is_not_mistaken_for_misplaced_columns(seed):
     rng = np.random.default_rng(seed)
     audit = audit_labels(rng.choice(4, 300, p=[0.6, 0.2, 0.1, 0.1]), rng.dirichlet(np.ones(4), 300))
     assert not audit.informative
+
+
+@pytest.fixture(scope="module")
+def many():
+    """Five rows for each of 600 classes, four in ten labelled as the next class."""
+    rng = np.random.default_rng(0)
+    y = np.arange(3000) % 600
+    given = (y + (rng.random(3000) < 0.4)) % 600
+    return y, given, softmax(rng.normal(size=(3000, 600)) + 8 * np.eye(600)[y], axis=1)
+
+
+def test_noise_among_many_small_classes_is_not_mistaken_for_misplaced_columns(many):
+    y, given, probabilities = many
+    assert f1_score(given != y, called_wrong(audit_labels(given, probabilities, range(600)))) > 0.97
+    with pytest.raises(ValueError, match="out of order"):
+        audit_labels(y, probabilities[:, np.argsort(np.arange(600).astype(str))])
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_a_memory_map_is_read_in_parts(many, dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(large, "MAX_HELD_CELLS", 1000)
+    y, given, probabilities = many
+    np.save(tmp_path / "p.npy", probabilities.astype(dtype))
+    audit = audit_labels(given, np.load(tmp_path / "p.npy", mmap_mode="r"), range(600))
+    assert f1_score(given != y, called_wrong(audit)) > 0.97
+    assert np.mean(audit.posterior.idxmax(axis=1) == y) > 0.99
 
 
 def test_memorised_probabilities_are_named():

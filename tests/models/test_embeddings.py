@@ -26,6 +26,14 @@ def test_an_embedding_is_told_from_a_wide_table():
     assert not is_embedding(Values(make_classification(500, 200, random_state=0)[0], []))
 
 
+def test_a_wide_correlated_table_with_rules_on_its_columns_gets_trees():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 8)) @ rng.normal(size=(8, 120)) / 3 + rng.normal(size=(3000, 120))
+    y = (((X[:, 0] > 0.5) & (X[:, 1] < 0.7)) | (X[:, 2] > 1.5)).astype(int)
+    assert is_embedding(Values(X, []))
+    assert RobustClassifier().fit(X[:2000], flip(y[:2000], 0.2)).score(X[2000:], y[2000:]) > 0.95
+
+
 def test_mistakes_that_depend_on_the_example_are_counted_and_not_learned():
     X, y, hidden = embedded(6000, 1)
     rng = np.random.default_rng(2)

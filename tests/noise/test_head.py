@@ -25,7 +25,7 @@ def test_the_gradient_matches_the_loss(n_classes):
     y = rng.integers(n_classes, size=40)
     cells = read_cells(rng.normal(size=(2, 40, n_classes)), np.arange(40), y, rng.random(40))
     likelihood = Likelihood(cells, np.stack(cells.views), *rng.random((2, *cells.blend.shape)).astype("f4"))
-    prior = Prior.of(np.bincount(y, minlength=n_classes), np.ones(n_classes, bool), 0.7)
+    prior = Prior.of(np.bincount(y, minlength=n_classes), np.ones(n_classes, bool), 0.7, n_classes > 3)
 
     def total(x):
         at = Parameters(x[:2], x[2 : 2 + n_classes], expit(x[2 + n_classes : -1]), x[-1])
@@ -53,6 +53,16 @@ def test_the_matrix_and_the_true_probabilities_are_recovered(matrix, kind):
     # Exact probabilities of the given label fit any smaller noise as well, so only the volume decides.
     np.testing.assert_allclose(head.transition, matrix, atol=0.07 if kind == "probability" else 0.04)
     assert np.abs(head.probabilities(scores) - p).mean() < 0.04
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flips_against_decided_probabilities_are_not_put_down_to_doubt(seed):
+    rng = np.random.default_rng(seed)
+    true = rng.integers(12, size=900)
+    scores = [0.9 * np.eye(12)[true] + 0.1 * rng.dirichlet(np.ones(12), 900)]
+    y = np.where(np.arange(900) % 10, true, (true + rng.integers(1, 12, 900)) % 12)
+    posterior = fit_head(scores, y, kinds=["probability"]).posterior(scores, y)
+    np.testing.assert_array_equal(posterior.argmax(axis=1), true)
 
 
 def test_the_posterior_is_bayes_rule():

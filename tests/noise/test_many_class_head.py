@@ -75,7 +75,7 @@ def test_scores_are_corrected_alike_in_a_shortlist_and_in_full():
     correction = fit_head([q], y, kinds=["probability"]).correction
     cells = read_cells([q], np.arange(len(y)), y, np.ones(len(y)))
     in_full = np.take_along_axis(correction(q.T), cells.classes, axis=0)
-    np.testing.assert_allclose(correction.in_cells(cells, cells.views[0]), in_full, atol=0.01)
+    np.testing.assert_allclose(correction.in_cells(cells, cells.views[0]), in_full, atol=0.02)
 
 
 def test_a_trusted_label_is_never_wrong():

@@ -96,7 +96,8 @@ def gather(parts: Iterable[tuple[slice, Believed]], n_rows: int, prior: np.ndarr
             fields[name][rows] = values
         if part.posterior is not None:
             fields["posterior"][rows] = part.posterior
-        by_label[part.labels] += part.counts
+        for label, counts in zip(part.labels, part.counts, strict=True):  # in place, unlike an index array
+            by_label[label] += counts
         true_counts += part.true_counts
     matrix = 0.5 * prior
     matrix += by_label.T

@@ -16,7 +16,9 @@ from truelabel.parted import Parted
 
 NO_NOISE = 0.01  # a head whose rates are all below this is itself a plain model
 FEW_ROWS = 10
-MAX_WIDTH = 256  # of a part that views must score: more classes would leave each fold's model too few rows
+# However many the classes, a part keeps enough rows to be worth its overhead, and more if each fold's model
+# must score its share of them.
+MAX_WIDTH, MAX_SCORED_WIDTH = 1250, 256
 
 
 def judge(
@@ -68,7 +70,7 @@ def judge(
     juror = _Juror(head, class_order, _plain_view(head) if plain_views else None, keep=not recomputed)
 
     prior = head.transition[np.ix_(class_order, class_order)] if juror.reorders else head.transition
-    width = min(n_classes, MAX_WIDTH) if parted is scores else n_classes
+    width = min(n_classes, MAX_SCORED_WIDTH if parted is scores else MAX_WIDTH)
     found = gather(parted.then(juror, y, weight).results(width), n_rows, prior)
     if recomputed:
         again = partial(juror.posterior_again, scores, y, found["p_given"])

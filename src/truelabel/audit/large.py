@@ -11,7 +11,7 @@ from truelabel.parted import PART_CELLS, Rows
 from truelabel.threads import all_cores, each, parts
 
 MAX_HELD_CELLS = 30_000_000
-MAX_DOUBLE_CELLS = 10_000_000  # a larger array is kept in single precision
+MAX_DOUBLE_CELLS = 5_000_000  # a larger array is kept in single precision
 
 
 def is_large(n_rows: int, n_classes: int) -> bool:

@@ -67,7 +67,7 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
 
 def _head_rows(n_rows: int, n_classes: int) -> int:
     """Return the size of the head's sample. Here the head is most of the work, and one view needs few rows."""
-    return min(max(MIN_HEAD_ROWS, n_rows // 50, HEAD_ROWS_A_CLASS * n_classes), MAX_ROWS)
+    return min(max(MIN_HEAD_ROWS, n_rows // 50, min(HEAD_ROWS_A_CLASS * n_classes, n_rows // 4)), MAX_ROWS)
 
 
 def _named_classes(probabilities: Any, labels: np.ndarray) -> list | None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from truelabel.features.columns import Values
-from truelabel.features.ready_embedding import as_embedding, is_embedding
+from truelabel.features.ready_embedding import as_embedding, follows_single_columns, is_embedding
 from truelabel.features.table import MAX_TREE_LEVELS, Features, TableEncoder
 from truelabel.models import many_classes
 from truelabel.models.budget import LARGE_ROWS
@@ -47,7 +47,9 @@ class Ensemble:
 
         With many classes these are no arrays, but are worked out when they are indexed by rows.
         """
-        ready = is_embedding(values)
+        ready = is_embedding(values) and not (
+            examples.n_classes <= MAX_TREE_CLASSES and follows_single_columns(values.numbers, examples.y)
+        )
         empty = cls(TableEncoder.fit(as_embedding(values) if ready else values), ready, [])
         features = empty.features(values)
         if not blocks_of(features):

@@ -16,6 +16,8 @@ from truelabel.threads import each
 
 MAX_ITERATIONS = 40
 MIN_GAIN = 2e-4  # in the squared error of a row, for an iteration to be worth its time
+# Near-copies of a row give its label away, and the error then falls for long without changing a prediction.
+ENOUGH_ITERATIONS, SMALL_ERROR = 8, 0.1  # of the labels' variance
 BLOCK_CLASSES = 64  # of many classes, that are solved together
 MAX_WEIGHTS, MIN_CLASS_WEIGHTS = 4_000_000, 1000  # that a fold keeps of sparse features with many classes
 
@@ -151,12 +153,14 @@ def _solve_until_no_gain(folds: list[_Fold], classes: slice) -> tuple[int, list[
     solvers = [fold.tried(classes) for fold in folds]
     n_rows = sum(len(fold.held.y) for fold in folds)
     least_gain = MIN_GAIN * n_rows / classes.step
-    best, lowest, waited = (0, []), np.inf, 0
+    variance = sum(fold.held.weight.sum() * fold.held.targets(classes=classes).var(0).sum() for fold in folds)
+    best: tuple[int, list[Solution]] = (0, [])
+    lowest, waited = np.inf, 0
     for iteration in range(1, MAX_ITERATIONS + 1):
         solutions, errors = zip(*each(next, solvers), strict=True)
         waited = 0 if sum(errors) < lowest - least_gain else waited + 1
         if sum(errors) < lowest:
             best, lowest = (iteration, list(solutions)), sum(errors)
-        if waited == 2:
+        if waited == 2 or (iteration >= ENOUGH_ITERATIONS and lowest < SMALL_ERROR * variance):
             break
     return best

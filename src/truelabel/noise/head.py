@@ -142,6 +142,8 @@ class _Fitter:
     def __init__(self, cells: Cells, kinds: list[Kind]) -> None:
         self.cells, self.kinds, self.many = cells, kinds, isinstance(cells, Shortlist)
         self.balance = None if self.many else balance_probabilities(cells.views, kinds, cells.y, cells.weight)
+        # A free bias would learn the labels of a class's few rows, and on decided probabilities the noise.
+        self.tight_bias = self.many or set(kinds) == {"probability"}
         self.margins = relative_margins(cells)
         self.overlap = overlap(cells, *self.margins)
 
@@ -191,7 +193,9 @@ class _Fitter:
         """Correct the scores by the head's matrix, then fit. Without a `ceiling`, the matrix stays."""
         cells, head = self.cells, replace(head, assumed_rates=head.rates)
         basis = expand(cells.views, self.kinds, self.balance, partial(head.correction.in_cells, cells))
-        objective = Objective(cells, basis, head.destinations.at(cells.classes, cells.y), local)
+        objective = Objective(
+            cells, basis, head.destinations.at(cells.classes, cells.y), local, self.tight_bias
+        )
         start = Parameters(head.weights, head.bias, head.rates, head.local_share)
         return replace(head, **objective.minimise(start, ceiling, self.overlap)._asdict()), objective
 

@@ -13,7 +13,9 @@ Kind = Literal["linear", "probability", "logit"]
 MANY_CLASSES = 128  # past this, a class has few rows, and nothing may cost rows x classes^2
 LOG_FLOOR = 0.01  # a corrected score is only an estimate, and can be zero or less
 PROBABILITY_FLOOR = 1e-5
+NO_FLOOR = 1e-12  # a higher one, under each of many classes, would stand in for the noise
 LOCAL_FLOOR = 0.02
+BALANCE_SLACK = 1.5
 MAX_LOG_ODDS = 60.0  # keeps every probability positive, in single precision too
 
 
@@ -40,20 +42,20 @@ def expand(
 
     A view fitted to the given labels estimates ``p T``, and `correct` turns it into an
     estimate of ``p``. That enters twice: as a logarithm, which is exact for a precise view, and as it is,
-    which suits a rough one.
+    which suits a rough one. Probabilities can be precise far below 1%, so they get a logarithm with a lower floor.
     """
     terms = []
     for number, (view, kind) in enumerate(zip(views, kinds, strict=True)):
         if kind == "logit":
             terms.append(view)
-        elif kind == "probability" and balance is None:
-            terms += [corrected := correct(view), _log(corrected, PROBABILITY_FLOOR)]
+        elif kind == "linear":
+            terms += [view := correct(view), _log(view, LOG_FLOOR)]
+        elif balance is None:
+            terms += [view := correct(view), np.log(view.clip(NO_FLOOR, np.inf))]
         else:
-            if kind == "probability" and balance is not None:
-                view = view * balance[number, :, None]
-                view /= view.sum(axis=0)
-                terms.append(_log(view, PROBABILITY_FLOOR))
-            terms += [corrected := correct(view), _log(corrected, LOG_FLOOR)]
+            view = view * balance[number, :, None]
+            view /= view.sum(axis=0)
+            terms += [view := correct(view), _log(view, LOG_FLOOR), _log(view, PROBABILITY_FLOOR)]
     return terms
 
 
@@ -70,16 +72,19 @@ def balance_probabilities(
 ) -> np.ndarray:
     """Return, for each view, a factor a class that undoes class weighting or resampling.
 
-    With these factors a view's mean probabilities equal the shares of the given labels.
+    With these factors a view's mean probabilities equal the shares of the given labels. They go little beyond
+    what weights by class size need, or on decided probabilities they would grow until they explained the noise.
     """
     n_classes = len(views[0])
     factors = np.ones((len(views), n_classes), dtype=np.float32)
     counts, weight = np.bincount(y, weight, n_classes), weight.astype(np.float32)
+    sizes = (counts + 1) / np.exp(np.log(counts + 1).mean())
+    least, most = np.minimum(sizes, 1) / BALANCE_SLACK, np.maximum(sizes, 1) * BALANCE_SLACK
     for view, kind, factor in zip(views, kinds, factors, strict=True):
         for _ in range(30 if kind == "probability" else 0):
             step = (counts + 1) / (view @ (weight / (factor @ view)) * factor + 1)
-            factor[:] = np.clip(factor * step, 1e-3, 1e3)
-            if np.abs(step - 1).max() < 0.005:
+            before, factor[:] = factor.copy(), np.clip(factor * step, least, most)
+            if np.abs(factor / before - 1).max() < 0.005:
                 break
     return factors
 

@@ -12,6 +12,8 @@ from truelabel.noise.head_cells import Cells, Shortlist
 from truelabel.noise.head_destinations import Destinations
 
 SHRINK = 0.03  # of the matrix toward the identity, which keeps its inverse finite
+# What a first-order correction leaves behind would pass for doubt about the true class, and explain the noise away.
+EXCESS = 1.3
 MIN_SOURCE = 0.02  # the score from which a class's mistakes along pairs are worth taking out
 
 
@@ -19,8 +21,8 @@ MIN_SOURCE = 0.02  # the score from which a class's mistakes along pairs are wor
 class Correction:
     """Multiplies scores of shape (n_classes, n_rows) by the inverse of a noise matrix.
 
-    With many classes it does so to first order, at a cost of rows x classes: it takes from each score what
-    the other classes' mistakes would have put there.
+    With many classes it does so to first order, at a cost of rows x classes: it takes from each score a little
+    more than the other classes' mistakes would have put there.
     """
 
     destinations: Destinations
@@ -61,7 +63,7 @@ class Correction:
 
     @cached_property
     def _spread(self) -> np.ndarray:
-        return (self.rates * self.destinations.spread).astype(np.float32)
+        return (EXCESS * self.rates * self.destinations.spread).astype(np.float32)
 
     @cached_property
     def _pull(self) -> np.ndarray:
@@ -70,7 +72,7 @@ class Correction:
     @cached_property
     def _pairs(self) -> Any:
         to = self.destinations
-        shares = (self.rates * self._gain)[to.sources] * to.shares
+        shares = (EXCESS * self.rates * self._gain)[to.sources] * to.shares
         return sparse.csr_array((shares, (to.sources, to.labels)), (len(self.rates),) * 2, dtype=np.float32)
 
     def _along_pairs(self, scores: np.ndarray, rows: np.ndarray, classes: np.ndarray, n_rows: int) -> Any:

@@ -98,18 +98,16 @@ def pool_destinations(counts: Any, trusted: Sequence[int], rivals: Any = None) -
     pull = pull + 0.1 * pull.mean() + 0.1
     strength, share = _likeliest_prior(flips, pull, rivals)
     if rivals is not None:
-        # A pair seen once would vouch for the very row that shows it, so the prior gets one of each.
-        totals, flips.data = flips.sum(axis=1), np.maximum(flips.data - 1, 0)
-        strength += np.maximum(totals - flips.sum(axis=1) - 1, 0)
-        flips = sparse.coo_array(flips + rivals * (share * strength)[:, None])
+        flips.data = np.maximum(flips.data - 1, 0)  # or a row that looks flipped would vouch for that itself
+        flips = sparse.coo_array(flips + share * strength * rivals)
     spread = (1 - share) * strength / (pull.sum() - pull)
     pull[list(trusted)], flips.data[np.isin(flips.col, trusted)] = 0, 0
     flips.eliminate_zeros()
     return Destinations.of(spread, pull, flips)
 
 
-def _likeliest_prior(flips: Any, pull: np.ndarray, rivals: Any) -> tuple[np.ndarray, float]:
-    """Return the strength of each class's prior, and the share of it that goes to the rivals."""
+def _likeliest_prior(flips: Any, pull: np.ndarray, rivals: Any) -> tuple[float, float]:
+    """Return the strength of the prior, and the share of it that goes to the rivals."""
     totals, kept = flips.sum(axis=1), flips.data > 1e-3
     sources, labels, seen = flips.row[kept], flips.col[kept], flips.data[kept]
     by_pull = pull[labels] / (pull.sum() - pull[sources])
@@ -123,5 +121,4 @@ def _likeliest_prior(flips: Any, pull: np.ndarray, rivals: Any) -> tuple[np.ndar
 
     strengths = np.geomspace(0.5, 30 * len(pull), 12)
     shares = RIVAL_SHARES if rivals is not None and rivals.nnz else (0.0,)
-    strength, share = max(product(strengths, shares), key=likelihood)
-    return np.full(len(pull), strength), share
+    return max(product(strengths, shares), key=likelihood)

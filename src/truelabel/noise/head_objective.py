@@ -6,15 +6,15 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit, logit
 
-from truelabel.noise.head_basis import softmax
-from truelabel.noise.head_cells import Cells, Shortlist
+from truelabel.noise.head_basis import MANY_CLASSES, softmax
+from truelabel.noise.head_cells import Cells
 from truelabel.noise.head_prior import Parameters, Prior
 from truelabel.threads import each, parts
 
 # Where the scores show clear gaps between the classes, a label that disagrees is noise, though a hesitant p
 # would fit it as well. A small reward for a decided p settles that.
 SHARPEN = 0.05
-TOLERANCE = 0.005  # nats
+TOLERANCE = 0.005  # nats, and more with many classes
 BLOCK_CELLS = 160_000  # whose arrays stay in the processor's cache
 
 
@@ -83,25 +83,34 @@ class Likelihood:
 
 
 class Objective:
-    """The head's loss on fixed scores. It takes what `Likelihood` takes, for all rows."""
+    """The head's loss on fixed scores. It takes what `Likelihood` takes, for all rows.
+
+    With `tight_bias` the scores are trusted to rank the classes as they are, but for the classes' sizes.
+    """
 
     def __init__(
-        self, cells: Cells, basis: list[np.ndarray], pooled: np.ndarray, local: np.ndarray | None
+        self,
+        cells: Cells,
+        basis: list[np.ndarray],
+        pooled: np.ndarray,
+        local: np.ndarray | None,
+        tight_bias: bool,
     ) -> None:
         self.label_counts = np.bincount(cells.y, cells.weight, cells.n_classes)
-        self.has_local = local is not None
+        self.has_local, self.tight_bias = local is not None, tight_bias
         # Centred terms of unit size make the weights comparable, and independent of the bias.
         terms = np.stack(basis)
         terms -= terms.mean(axis=1, keepdims=True)
         self.centre = np.zeros((len(terms), cells.n_classes))
-        if not isinstance(cells, Shortlist):
+        if not tight_bias:
             self.centre = terms.mean(axis=2)
             terms -= self.centre[:, :, None]
         self.size = np.maximum(np.sqrt(np.einsum("tkn,tkn->t", terms, terms) / pooled.size), 1e-3)
         terms /= self.size[:, None, None]
+        n_blocks = pooled.size // BLOCK_CELLS + 1
         self.blocks = [
             Likelihood(cells.take(rows), terms[..., rows], pooled[:, rows], _columns(local, rows))
-            for rows in parts(len(cells.y), len(pooled), BLOCK_CELLS)
+            for rows in parts(len(cells.y), 1, len(cells.y) // n_blocks + 1)
         ]
 
     def likelihood(self, at: Parameters, sharpen: float = 0.0) -> tuple[float, np.ndarray]:
@@ -117,7 +126,10 @@ class Objective:
         for noise. A `start` without weights gives only the rates.
         """
         ceiling = np.zeros(len(start.rates)) if ceiling is None else ceiling
-        prior, unit = Prior.of(self.label_counts, ceiling > 0, overlap), self._standard_errors(start.rates)
+        prior, unit = (
+            Prior.of(self.label_counts, ceiling > 0, overlap, self.tight_bias),
+            self._standard_errors(start.rates),
+        )
         odds = logit(np.clip(start.rates, 1e-7, 1 - 1e-7))
         sections = np.cumsum([len(self.size), len(odds), len(odds)])
 
@@ -133,13 +145,14 @@ class Objective:
             )
             return loss + penalty, (by_data + np.hstack(by_prior)) * unit
 
+        tolerance = TOLERANCE * max(len(odds) / MANY_CLASSES, 1)
         result = minimize(
             objective,
             np.hstack(self._standardised(start)._replace(rates=odds)) / unit,
             jac=True,
             method="L-BFGS-B",
             bounds=Bounds(*self._bounds(odds, ceiling) / unit),
-            options={"maxiter": 100, "ftol": TOLERANCE / (self.label_counts.sum() + 100), "gtol": 0.02},
+            options={"maxiter": 100, "ftol": tolerance / (self.label_counts.sum() + 100), "gtol": 0.02},
         )
         self.best, self.loss = unpack(result.x), float(result.fun)
         weights = self.best.weights / self.size

@@ -20,9 +20,7 @@ TOWARD_NOISE, TOWARD_SIGNAL = 0.05, 5.0  # a Beta prior on the typical rate
 # merely overlaps another from looking noisy when the rest are clean. The prior has a sharp peak and long tails.
 TIE_PEAK, TIE_WIDTH, TIE_TAIL = 1.8, 0.1, 2.0
 WEIGHT_SCALE, BIAS_SCALE = 4.0, 4.0
-SMALL_CLASS_BIAS_SCALE = (
-    1.0  # among many classes, where a free bias would learn the labels of a class's few rows
-)
+TIGHT_BIAS_SCALE = 0.5  # around a multiple of the logarithm of each class's size
 WEIGHT_SUPPORT = 0.2  # keeps every view in use where the rows are too few to choose between them
 LOCAL_PRIOR = 2.0
 
@@ -47,14 +45,15 @@ class Prior:
     trend: np.ndarray  # a direction in which the bias may move as it likes, or zeros
 
     @classmethod
-    def of(cls, label_counts: np.ndarray, free: np.ndarray, overlap: float) -> "Prior":
+    def of(cls, label_counts: np.ndarray, free: np.ndarray, overlap: float, tight_bias: bool) -> "Prior":
         """Return the prior for classes that run into each other as far as `overlap`, from 0 to 1, says."""
         evidence = label_counts.sum() / FULL_PULL_ROWS
         pull = VOLUME_PULL * max(min(evidence, np.sqrt(evidence)), 1 - overlap)
-        if len(free) <= MANY_CLASSES:
-            return cls(free, pull, overlap, BIAS_SCALE, np.zeros(len(free)))
+        tie = overlap if len(free) <= MANY_CLASSES else 1.0
+        if not tight_bias:
+            return cls(free, pull, tie, BIAS_SCALE, np.zeros(len(free)))
         sizes = np.log(label_counts + 1) - np.log(label_counts + 1).mean()
-        return cls(free, pull, 1.0, SMALL_CLASS_BIAS_SCALE, sizes / np.sqrt(sizes @ sizes + 0.01))
+        return cls(free, pull, tie, TIGHT_BIAS_SCALE, sizes / np.sqrt(sizes @ sizes + 0.01))
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
         """Return minus the log-prior, and its gradient with the rates taken as log-odds."""
