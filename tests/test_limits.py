@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -17,6 +18,8 @@ from scipy import sparse
 from truelabel import RobustClassifier, audit_labels
 from truelabel.files import limits
 from truelabel.files.images import decode_all
+from truelabel.files.reading import read_table
+from truelabel.workflow import load_model
 
 CAPPED = (
     "import resource as r; r.setrlimit(r.RLIMIT_AS, (3 << 30,) * 2); r.setrlimit(r.RLIMIT_CPU, (20, 20));"
@@ -52,9 +55,10 @@ def cell_in_parquet(folder):
     return ["fit", "data.parquet", *FIT], "longer than the limit of 4 MB"
 
 
-def add_padding(path, name):
-    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+def add_padding(path, name, *, declared=None, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "a", method) as archive:
         archive.writestr(name, b" " * (limits.ANY_RATIO_BYTES + 10**7))
+        archive.getinfo(name).file_size = declared or archive.getinfo(name).file_size
 
 
 def unpacked_workbook(folder):
@@ -125,6 +129,23 @@ def test_the_command_refuses_under_a_cap(make, tmp_path):
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+@pytest.mark.parametrize(
+    ("read", "name", "member"),
+    [(load_model, "model", "model.json"), (read_table, "data.xlsx", "xl/sharedStrings.xml")],
+)
+def test_a_member_that_understates_its_size_is_not_unpacked(read, name, member, method, tmp_path):
+    openpyxl.Workbook().save(tmp_path / name)
+    add_padding(tmp_path / name, member, declared=100, method=method)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"damaged|unusual way"):
+            read(tmp_path / name)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("side", [12_500, 30_000])

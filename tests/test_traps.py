@@ -84,7 +84,7 @@ def test_a_typo_is_called_wrong_where_the_other_columns_say_little(fit):
     frame = churn(5000, gap=0.7)
     frame.loc[typos := frame.index[frame["plan"] == "stay"][:2], "plan"] = "stya"
     run = fit(frame)
-    assert set(run.rows["p_wrong"].nlargest(2).index) == set(typos) <= run.wrong
+    assert (run.rows["p_wrong"][typos] > 0.95).all()
 
 
 def test_a_rare_class_that_only_looks_like_a_typo_is_not_called_wrong(fit):

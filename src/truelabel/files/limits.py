@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 MAX_CLASSES = 25_000  # the noise matrix of so many takes 5 GB
 MAX_COLUMNS = 250_000  # of a file or a frame, where each column is looked at by itself
@@ -53,7 +53,10 @@ def too_long(what: str) -> ValueError:
 
 
 def check_unpacked_size(archive: ZipFile, path: Path) -> None:
-    """Refuse a zip archive that unpacks to too much. `zipfile` reads no more than a member declares."""
+    """Refuse a zip archive that unpacks to too much, by the sizes that it declares."""
+    # Only of these two does `zipfile` unpack no more than it is asked for.
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in archive.infolist()):
+        raise ValueError(f"{path.name} is compressed in an unusual way. Use the file as it was first saved.")
     size = sum(member.file_size for member in archive.infolist())
     limit = min(MAX_UNPACKED_BYTES, max(ANY_RATIO_BYTES, MAX_RATIO * path.stat().st_size))
     if size > limit:

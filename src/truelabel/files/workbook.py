@@ -64,6 +64,8 @@ def _check_size(path: Path) -> None:
     """Refuse what would make calamine abort: it sets memory aside for the whole rectangle around a sheet's values."""
     with zipfile.ZipFile(path) as archive:
         check_unpacked_size(archive, path)
+        if damaged := archive.testzip():  # calamine would read on past a size that is false
+            raise zipfile.BadZipFile(f"{damaged} is damaged")
         for name in [name for name in archive.namelist() if name.startswith("xl/worksheets/")]:
             with archive.open(name) as sheet:
                 filled, letters, last_line = _extent(sheet)

@@ -97,11 +97,14 @@ def load_model(path: str | PathLike) -> Any:
     with archive:
         check_unpacked_size(archive, Path(path))
         with _damage_explained(path):
-            content = json.loads(archive.read("model.json"))
+            members = {member.filename: member for member in archive.infolist()}
+            with archive.open(
+                "model.json"
+            ) as file:  # to its end, it would be unpacked past its declared size
+                content = json.loads(file.read(members["model.json"].file_size))
             if content["format"] != FORMAT:
                 raise ValueError("It has another format.")
             if content["version"] <= VERSION:
-                members = {member.filename: member for member in archive.infolist()}
                 model = _unpack(content["model"], lambda name: _read_array(archive, members.pop(name)))
                 if not {"classes_", "head_"} <= vars(model).keys():
                     raise ValueError("It holds no fitted model.")
