@@ -42,11 +42,11 @@ class Media:
         if both := texts & images:
             raise ValueError(f"The column {frame.columns[min(both)]!r} cannot be both text and an image.")
         kinds, alone = list(kinds), frame.shape[1] == 1
-        for i, (_, column) in enumerate(frame.items()):
+        for i, kind in enumerate(kinds):
             if i in texts or i in images:
                 kinds[i] = "text" if i in texts else "image"
-            elif kinds[i] == "category":
-                values = sample_of(column)
+            elif kind == "category":
+                values = sample_of(frame.iloc[:, i])
                 if self.image is None and holds_images(values, found=not alone):
                     kinds[i] = "image"
                 elif self.text is None and is_text(values, alone=alone):
@@ -55,17 +55,9 @@ class Media:
 
     def encoders(self, kinds: Sequence[Kind]) -> tuple[list[Encoder], list[str]]:
         """Return the encoders for columns of these kinds, and a notice if one has to be done without."""
-        names = (
-            [self.encoder]
-            if self.encoder is None or isinstance(self.encoder, str | os.PathLike)
-            else self.encoder
-        )
-        none = any(name is None or str(name).lower() == "none" for name in names)
-        named = [
-            Encoder.find(name)
-            for name in names
-            if name is not None and str(name).lower() not in ("none", "auto")
-        ]
+        names = self.encoder if isinstance(self.encoder, list | tuple) else [self.encoder]
+        words = [str(name).lower() for name in names]  # None counts as "none"
+        named = [Encoder.find(name) for name in names if str(name).lower() not in ("none", "auto")]
         for encoder in named:
             if encoder.medium not in kinds:
                 raise ValueError(
@@ -74,11 +66,11 @@ class Media:
                 )
         wanted: set[Medium] = {medium for medium in DEFAULTS if medium in kinds} - {e.medium for e in named}
         if "image" in wanted:
-            if none:
+            if "none" in words:
                 raise ValueError("Images cannot be read without an encoder. Name one, or leave the default.")
             source.require("Learning from images")
             named.append(Encoder.find(DEFAULTS["image"]))
-        if "text" in wanted and not none and source.installed():
+        if "text" in wanted and "none" not in words and source.installed():
             try:
                 named.append(Encoder.find(DEFAULTS["text"]))
             except OSError as error:

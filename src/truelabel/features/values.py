@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
-from truelabel.files.columns import MISSING
+from truelabel.files.cells import MISSING
 from truelabel.files.dates import read_dates
 from truelabel.files.numbers import Readings, read_numbers
 

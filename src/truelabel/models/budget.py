@@ -7,7 +7,7 @@ MAX_ROWS_OF_MANY_CLASSES = 150_000
 MAX_BYTES = 1_000_000_000
 
 # Past this many rows a network learns more than a kernel, and two folds more than four could in the same time.
-LARGE_ROWS, LARGE_FOLDS = 100_000, 2
+LARGE_ROWS, LARGE_FOLDS = 60_000, 2
 
 # What training holds for each row, copies included.
 ROW_BYTES = 1000  # mostly the common categories, one-hot

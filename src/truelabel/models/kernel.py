@@ -9,6 +9,7 @@ from truelabel.models.ridge import Examples, Ridge, fit_directly
 
 PILOT_CENTRES, PILOT_ROWS = 200, 6000
 MIN_CENTRES, MAX_CENTRES = 150, 2000
+WIDTH_ROWS = 200  # whose distances set a kernel's width
 BLOCK_CELLS = 1 << 19  # rows x centres that are worked on at once
 
 
@@ -23,14 +24,15 @@ class Kernel:
     def around(cls, X: np.ndarray, metric: np.ndarray | None = None) -> "Kernel":
         """Centre a kernel on the rows of X, with a width set by the typical distance between them."""
         metric = np.ones(X.shape[1], dtype=np.float32) if metric is None else metric
-        some = cls(metric, project(X[:200], metric))
-        distances = some.distances(X[:200])
+        some = cls(metric, project(X[:WIDTH_ROWS], metric))
+        distances = some.distances(X[:WIDTH_ROWS])
         distances = distances[distances > 0.01 * distances.max()]
         scale = np.float32(np.sqrt(3) / np.median(distances) if len(distances) else 1)
         return cls(metric * scale, project(X, metric * scale))
 
     @cached_property
     def _right(self) -> np.ndarray:
+        """The factor that turns ``[x, |x|^2, 1]`` into squared distances, in one product."""
         return np.vstack([-2 * self.centres.T, *_square_and_one(self.centres)[::-1]])
 
     def distances(self, X: np.ndarray) -> np.ndarray:
@@ -69,7 +71,8 @@ def fit_pilot(X: np.ndarray, examples: Examples, n_folds: int) -> tuple[Kernel, 
     ridge, error = fit(len(shape), 1.0)
     _, half_error = fit((len(shape) + 1) // 2, ridge.penalty)
     gain = max(half_error - error, 0) / examples.weight.sum()
-    return kernel, ridge, int(min(MIN_CENTRES + 3300 * gain**0.6 * (n_rows / 3000) ** 0.3, MAX_CENTRES))
+    worth_having = 3300 * gain**0.6 * (n_rows / 3000) ** 0.3  # a rule of thumb, from the benchmark tables
+    return kernel, ridge, int(min(MIN_CENTRES + worth_having, MAX_CENTRES))
 
 
 def project(X: np.ndarray, metric: np.ndarray) -> np.ndarray:

@@ -47,25 +47,23 @@ class KernelView:
     @classmethod
     def fit(cls, features: Features, examples: Examples) -> tuple["KernelView", np.ndarray]:
         """Return the view, and the training rows' out-of-sample scores. The rows must be in random order."""
-        X, n_classes = features.dense, examples.n_classes
+        X = features.dense
         folds = examples.held_out(12 if len(X) < 1200 else 6 if len(X) < 8000 else 4)
         pilot, ridge, n_centres = fit_pilot(X, examples, len(folds))
         penalties = ridge.penalty * PENALTY_STEP ** np.array(PENALTY_STEPS, dtype=np.float32)
 
         def fit_fold(fold: int) -> tuple[list[KernelFit], list[np.ndarray]]:
-            rows = np.roll(np.flatnonzero(examples.tickets % len(folds) != fold), -fold * n_centres)
+            # Rolled, so that each fold takes other rows as its centres.
+            rows = np.roll(np.delete(np.arange(len(X)), folds[fold]), -fold * n_centres)
             coef = ridge.coef[fold] if len(ridge.coef) == len(folds) else np.zeros_like(ridge.coef[0])
             centres = X[rows[:n_centres]]
             kernel = Kernel.around(centres, _learn_metric(pilot, coef, X))
             smoothness = kernel.smoothness(centres)
-            sums = Sums(smoothness.mean(axis=0), n_classes)
+            sums = Sums(smoothness.mean(axis=0), examples.n_classes)
             for part in parts(len(rows), len(centres), BLOCK_CELLS):
                 sums.add(kernel(X[rows[part]]), examples, rows[part])
             fits = [KernelFit(kernel, *sums.solve(penalty * smoothness)) for penalty in penalties]
-            together = KernelFit(
-                kernel, np.hstack([f.coef for f in fits]), np.hstack([f.intercept for f in fits])
-            )
-            return fits, np.split(together.scores(X[folds[fold]]), len(fits), axis=1)
+            return fits, _score_together(fits, X[folds[fold]])
 
         results = each(fit_fold, range(len(folds)))
         order = np.argsort(np.concatenate(folds))
@@ -76,6 +74,12 @@ class KernelView:
     def scores(self, features: Features, tickets: np.ndarray | None = None) -> np.ndarray:
         """Score each row by the model of its ticket's fold or, without tickets, by the mean of all."""
         return score_by_fold(self.fits, lambda fit, rows: fit.scores(features.dense[rows]), tickets)
+
+
+def _score_together(fits: list[KernelFit], X: np.ndarray) -> list[np.ndarray]:
+    """Return the scores of several fits that share a kernel, which is worked out once."""
+    coef, intercept = np.hstack([fit.coef for fit in fits]), np.hstack([fit.intercept for fit in fits])
+    return np.split(KernelFit(fits[0].kernel, coef, intercept).scores(X), len(fits), axis=1)
 
 
 def _learn_metric(pilot: Kernel, coef: np.ndarray, X: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from truelabel.noise.head_basis import softmax
 from truelabel.threads import parts
 
 WIDTHS = (256, 128)
+NARROW_WIDTHS, FEW_CLASSES = (128, 64), 4
 EPOCHS, BATCH_ROWS = 5, 512
 LEARNING_RATE, WARM_UP = 8e-3, 0.05
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam's two decay rates
@@ -110,9 +111,10 @@ def _slope(output: np.ndarray, gate: np.ndarray) -> np.ndarray:
 
 
 def _first_layers(n_columns: int, shares: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+    widths = NARROW_WIDTHS if len(shares) <= FEW_CLASSES else WIDTHS
     layers = [
         random.normal(0, n_inputs**-0.5, (n_inputs + 1, n_outputs)).astype(np.float32)
-        for n_inputs, n_outputs in pairwise([n_columns, *WIDTHS, len(shares)])
+        for n_inputs, n_outputs in pairwise([n_columns, *widths, len(shares)])
     ]
     layers[-1][-1] = np.log(shares)
     return layers

@@ -5,7 +5,7 @@ import numpy as np
 from truelabel.features.table import Features
 from truelabel.threads import each, parts
 
-MIN_COLUMNS, ROWS_A_COLUMN = 256, 16
+MIN_COLUMNS, ROWS_A_COLUMN = 128, 16
 
 
 def choose_columns(features: Features, gradient: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
