@@ -126,6 +126,7 @@ def test_a_useless_model_is_not_mistaken_for_misplaced_columns(seed):
     rng = np.random.default_rng(seed)
     audit = audit_labels(rng.choice(4, 300, p=[0.6, 0.2, 0.1, 0.1]), rng.dirichlet(np.ones(4), 300))
     assert not audit.informative
+    np.testing.assert_allclose(audit.noise_matrix, np.tile([0.6, 0.2, 0.1, 0.1], (4, 1)), atol=0.1)
 
 
 @pytest.fixture(scope="module")

@@ -33,6 +33,11 @@ class Beliefs:
         """The expected share of wrong labels."""
         return float(np.nansum(self.weight * self.p_wrong) / self.weight.sum())
 
+    def unrelated(self) -> np.ndarray:
+        """Return the noise matrix of labels that say nothing about the class: their shares, in every row."""
+        sizes = np.bincount(self.given.clip(0), self.weight, len(self.matrix))
+        return np.tile(sizes / sizes.sum(), (len(sizes), 1))
+
 
 class Believed(NamedTuple):
     """What follows from the posterior of a part of the rows."""

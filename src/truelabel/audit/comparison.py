@@ -11,6 +11,8 @@ from truelabel.audit.review.measure import Draw, Z, measure_share
 MAX_INVERTED_CLASSES = 1000
 MIN_GAIN = 0.001
 
+Verdict = Literal["gain", "no gain", "loss", "too weak"]
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -36,7 +38,7 @@ class Comparison:
     plain: float
     gain: float
     interval: tuple[float, float]
-    verdict: Literal["gain", "no gain", "loss", "too weak"]
+    verdict: Verdict
 
 
 def credit_matrix(matrix: np.ndarray) -> np.ndarray:
@@ -52,21 +54,14 @@ def compare(beliefs: Beliefs, draws: list[Draw], informative: bool) -> Compariso
         return None
     models = beliefs.predicted, beliefs.plain
     robust, plain, gain, low, high = _on_draws(models, draws) if draws else _on_labels(models, beliefs)
-    clear = abs(gain) >= MIN_GAIN
-    return Comparison(
-        "checked" if draws else "labels",
-        robust,
-        plain,
-        gain,
-        (low, high),
-        "too weak"
-        if not informative
-        else "gain"
-        if clear and low > 0
-        else "loss"
-        if clear and high < 0
-        else "no gain",
-    )
+    verdict = _verdict(gain, low, high) if informative else "too weak"
+    return Comparison("checked" if draws else "labels", robust, plain, gain, (low, high), verdict)
+
+
+def _verdict(gain: float, low: float, high: float) -> Verdict:
+    if abs(gain) < MIN_GAIN or low <= 0 <= high:
+        return "no gain"
+    return "gain" if low > 0 else "loss"
 
 
 def _on_labels(models: tuple[np.ndarray, ...], beliefs: Beliefs) -> list[float]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -113,7 +114,7 @@ class _Juror:
         return found._replace(by_row=found.by_row | by_row)
 
     def posterior_again(
-        self, scores: np.ndarray, y: np.ndarray, p_given: np.ndarray, rows: np.ndarray
+        self, scores: Any, y: np.ndarray, p_given: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
         by_row, posterior = self._weigh([scores[rows]], y[rows])
         if not np.allclose(by_row["p_given"], p_given[rows], rtol=1e-2, atol=1e-6):

@@ -42,7 +42,8 @@ class Audit:
 
         A checked row is "wrong" or "ok" for certain, and ``suggested`` is its answer.
     noise_matrix : DataFrame
-        Entry ``[i, j]`` is P(given label j | true class i).
+        Entry ``[i, j]`` is P(given label j | true class i). Where the labels cannot be judged, every row is just
+        the shares of the labels.
     posterior : DataFrame
         P(true class | features, given label): soft labels to train any other model on.
     noise_rate : float
@@ -107,8 +108,9 @@ class Audit:
             np.copyto(self._verdict, verdict, where=rows)
         self._suggested = np.where(self._verdict == OK, self._given, beliefs.rival)
         self.verdicts = {name: int(np.count_nonzero(self._verdict == i)) for i, name in enumerate(VERDICTS)}
+        matrix = beliefs.matrix if informative or findings or beliefs.matrix_is_known else beliefs.unrelated()
         self.noise_matrix = pd.DataFrame(
-            beliefs.matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given")
+            matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given")
         )
         noise, accuracy = (findings.noise, findings.accuracy) if findings else (None, None)
         self.noise_rate = noise.value if noise else beliefs.noise_rate

@@ -134,7 +134,7 @@ class DiscriminantView:
             members = (belief[rows] * roots[rows]).T
             return [points.T @ points, members @ points, members @ roots[rows, 0]]
 
-        def fit_without(fold: list) -> Discriminant:
+        def fit_without(fold: Any) -> Discriminant:
             return Discriminant.fit(*(total - part for total, part in zip(totals, fold, strict=True)))
 
         folds = each(add_up, examples.held_out(FOLDS))

@@ -34,7 +34,9 @@ from truelabel.noise.sample import bounded_sample
 MAX_ROWS = 100_000
 MAX_CELLS = 2_000_000  # rows x classes that the head is fitted on, short of many classes
 ROUNDS = 3
-MIN_EVIDENCE = 3.0  # nats, plus one a class, by which the scores must beat guessing for labels to be judged
+# Nats, plus one a class, by which the scores must beat guessing for labels to be judged. Past the rows on which
+# noise is doubted anyway it takes twice as many, since chance alone gives 5 in one fit of 30.
+MIN_EVIDENCE = 3.0
 MIN_NOISE_EVIDENCE, MAX_DOUBTED_ROWS = 1.5, 1000
 
 
@@ -200,7 +202,8 @@ class _Fitter:
         return replace(head, **objective.minimise(start, ceiling, self.overlap)._asdict()), objective
 
     def _is_informative(self, objective: Objective) -> bool:
-        return objective.evidence() >= MIN_EVIDENCE + self.cells.n_classes
+        least = MIN_EVIDENCE * (1 if self.cells.weight.sum() <= MAX_DOUBTED_ROWS else 2)
+        return objective.evidence() >= least + self.cells.n_classes
 
 
 def _ceiling(destinations: Destinations, trusted: Sequence[int]) -> np.ndarray:

@@ -117,7 +117,7 @@ class Objective:
         """Return the sum of the blocks' losses, and of their gradients as one vector."""
         blocks = self.blocks
         found = each(lambda block: block(at, sharpen), blocks) if blocks[1:] else [blocks[0](at, sharpen)]
-        return sum(loss for loss, _ in found), sum(np.hstack(gradient) for _, gradient in found)
+        return sum(loss for loss, _ in found), np.sum([np.hstack(gradient) for _, gradient in found], axis=0)
 
     def minimise(self, start: Parameters, ceiling: np.ndarray | None, overlap: float) -> Parameters:
         """Return the best parameters with rates up to `ceiling`; without one, the rates stay as they are.

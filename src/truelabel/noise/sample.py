@@ -19,7 +19,7 @@ def bounded_sample(y: np.ndarray, weight: np.ndarray, limit: int) -> tuple[np.nd
         Weights that give each class its share back, scaled so that their sum is the effective sample size.
     """
     usable = (y >= 0) & (weight > 0)
-    if (n_usable := np.count_nonzero(usable)) <= limit:
+    if (n_usable := int(np.count_nonzero(usable))) <= limit:
         rows = np.flatnonzero(usable)
         weight = weight[rows]
     else:
