@@ -7,6 +7,7 @@ import numpy as np
 
 from truelabel.audit.beliefs import Beliefs
 from truelabel.audit.review.measure import Draw, Z, measure_share
+from truelabel.threads import parts
 
 MAX_INVERTED_CLASSES = 1000
 MIN_GAIN = 0.001
@@ -65,12 +66,20 @@ def _verdict(gain: float, low: float, high: float) -> Verdict:
 
 
 def _on_labels(models: tuple[np.ndarray, ...], beliefs: Beliefs) -> list[float]:
-    credit, weight = credit_matrix(beliefs.matrix), beliefs.weight / beliefs.weight.sum()
-    robust, plain = (credit[beliefs.given, predicted] for predicted in models)
-    gain = weight @ (robust - plain)
-    margin = Z * np.linalg.norm(weight * (robust - plain - gain))
-    accuracies = np.clip([weight @ robust, weight @ plain], 0, 1)
-    return np.clip([*accuracies, gain, gain - margin, gain + margin], -1, 1).tolist()
+    credit, total = credit_matrix(beliefs.matrix), beliefs.weight.sum()
+    pieces = parts(len(beliefs.given), 1)
+
+    def weighted_credits(part: slice) -> tuple[np.ndarray, np.ndarray]:
+        credits = np.stack([credit[beliefs.given[part], predicted[part]] for predicted in models])
+        return beliefs.weight[part] / total, credits
+
+    robust, plain = np.sum([credits @ weight for weight, credits in map(weighted_credits, pieces)], axis=0)
+    gain = robust - plain
+    variance = sum(
+        np.square(weight * (a - b - gain)).sum() for weight, (a, b) in map(weighted_credits, pieces)
+    )
+    margin = Z * np.sqrt(variance)
+    return np.clip([*np.clip([robust, plain], 0, 1), gain, gain - margin, gain + margin], -1, 1).tolist()
 
 
 def _on_draws(models: tuple[np.ndarray, ...], draws: list[Draw]) -> list[float]:

@@ -10,17 +10,21 @@ from scipy import sparse
 from truelabel.features.table import Features
 from truelabel.models.discriminant_view import DiscriminantView, Space
 from truelabel.models.embedding_view import EmbeddingView
+from truelabel.models.kernel_view import KernelView
 from truelabel.models.linear_view import LinearView, blocks_of, fit_ridge
 from truelabel.models.ridge import Examples
 from truelabel.noise.head import Head
 from truelabel.threads import each, parts
 
 MAX_KERNEL_CLASSES = 500  # kernel ridge needs several centres a class
+MAX_KERNEL_CELLS = (
+    10_000_000  # rows x classes that a table's kernel view learns from, as it holds their scores
+)
 COMPARED_ROWS = 2000
 PART_ROWS = 1024  # enough to give each fold's model a fair batch
 MIN_BELIEF = 0.05
 
-View = LinearView | EmbeddingView | DiscriminantView
+View = LinearView | KernelView | EmbeddingView | DiscriminantView
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,9 @@ def fit_views(
 def _fit_ridge(block: str, features: Features, examples: Examples) -> View:
     if block == "embedding" and examples.n_classes <= MAX_KERNEL_CLASSES:
         return EmbeddingView.fit(features, examples)[0]
+    if block == "dense" and examples.n_classes <= MAX_KERNEL_CLASSES:
+        some = slice(MAX_KERNEL_CELLS // examples.n_classes)
+        return KernelView.fit(features.take(some), examples.take(some))[0]
     return LinearView(block, fit_ridge(getattr(features, block), examples))
 
 
