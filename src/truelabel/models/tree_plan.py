@@ -14,7 +14,8 @@ FEW_ROWS = 8000
 ROUNDS_A_STEP, MAX_ROUNDS = 3, 300
 MIN_GAIN = 5e-5  # nats a row that each further tree must bring; less where one class has nearly all rows
 
-MAX_LARGE_TREES = 300  # for each fold of a large table, where every row must be scored by all of them
+LARGE_CELLS = 200_000  # rows x trees in a round, up to which four folds are quick enough
+MAX_LARGE_TREES = 240  # for each fold of a large table, where every row must be scored by all of them
 FAIR_LEVELS = 12
 # There is no min_gain_to_split: LightGBM would drop a column that fails it from all of that node's descendants,
 # and so miss the columns that matter only together.
@@ -33,11 +34,10 @@ LARGE_SETTINGS = {
 
 @dataclass(frozen=True)
 class Plan:
-    """The folds, the loss and when to stop."""
+    """The folds, the settings and when to stop."""
 
     held_out: list[np.ndarray]
     settings: dict[str, Any]  # LightGBM's
-    transition: np.ndarray  # the noise that the loss allows for
     min_gain: float  # in the loss of all rows, that a round must bring
     max_rounds: int
     patience: int  # rounds without such a gain
@@ -47,18 +47,15 @@ class Plan:
     def of(cls, examples: Examples, transition: np.ndarray) -> "Plan":
         """Plan for some rows, given a first guess at their noise matrix."""
         n_rows, n_outputs = len(examples.y), 1 if examples.n_classes == 2 else examples.n_classes
-        held_out = examples.held_out(LARGE_FOLDS if n_rows > LARGE_ROWS else 6 if n_rows < FEW_ROWS else 4)
+        large = n_rows > LARGE_ROWS and n_rows * n_outputs > LARGE_CELLS
+        held_out = examples.held_out(LARGE_FOLDS if large else 6 if n_rows < FEW_ROWS else 4)
         settings = _settings(n_rows, n_outputs, transition, len(held_out))
         shares = np.bincount(examples.y, examples.weight) / examples.weight.sum()
         min_gain = MIN_GAIN * n_rows * n_outputs * min(2 * entr(shares).sum(), 1)
-        if n_rows <= LARGE_ROWS:
-            return cls(held_out, settings, transition, min_gain, MAX_ROUNDS, 2 * ROUNDS_A_STEP, np.inf)
-        # With half the noise allowed for, a small region that starts in the wrong class still pulls on the trees.
-        halved = (transition + np.eye(len(transition))) / 2
+        if not large:
+            return cls(held_out, settings, min_gain, MAX_ROUNDS, 2 * ROUNDS_A_STEP, np.inf)
         max_rounds = max(MAX_LARGE_TREES // n_outputs, 4 * ROUNDS_A_STEP)
-        return cls(
-            held_out, settings | LARGE_SETTINGS, halved, min_gain, max_rounds, ROUNDS_A_STEP, FAIR_LEVELS
-        )
+        return cls(held_out, settings | LARGE_SETTINGS, min_gain, max_rounds, ROUNDS_A_STEP, FAIR_LEVELS)
 
     def category_factors(self, n_levels: np.ndarray) -> np.ndarray:
         """Return what to scale the gain of a category's splits by: among many levels, chance finds a good one."""

@@ -34,7 +34,7 @@ class TreeView:
     ) -> tuple["TreeView", np.ndarray] | None:
         """Return the view and the training rows' out-of-sample scores, or None if no tree helps."""
         plan = Plan.of(examples, transition)
-        loss = _ForwardLoss(start.T, plan.transition[:, examples.y], examples.weight)
+        loss = _ForwardLoss(start.T, transition[:, examples.y], examples.weight)
         allowed = choose_columns(features, loss.first_gradient(), plan.held_out)
         columns = np.flatnonzero(allowed.any(axis=0))
         is_category = columns >= features.columns.shape[1] - features.n_categories
