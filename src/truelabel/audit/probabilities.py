@@ -67,7 +67,8 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
 
 def _head_rows(n_rows: int, n_classes: int) -> int:
     """Return the size of the head's sample. Here the head is most of the work, and one view needs few rows."""
-    return min(max(MIN_HEAD_ROWS, n_rows // 50, min(HEAD_ROWS_A_CLASS * n_classes, n_rows // 4)), MAX_ROWS)
+    for_classes = min(HEAD_ROWS_A_CLASS * n_classes, n_rows // 4)
+    return min(max(MIN_HEAD_ROWS, n_rows // 50, for_classes), MAX_ROWS)
 
 
 def _named_classes(probabilities: Any, labels: np.ndarray) -> list | None:
@@ -137,16 +138,8 @@ def _check_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _check_order(predicted: np.ndarray, y: np.ndarray, classes: np.ndarray) -> None:
     """Refuse columns that agree far better with the labels under other names."""
     n_classes = len(classes)
-    by_column, by_label, now = (
-        np.bincount(v, minlength=n_classes) for v in (predicted, y, y[predicted == y])
-    )
-    astray = (now < by_column / 2)[predicted]
-    counts = sparse.csr_array((np.ones(astray.sum()), (predicted[astray], y[astray])), (n_classes,) * 2)
-    suspects = np.flatnonzero(counts.max(axis=1).toarray().ravel() > np.maximum(now, 2))
-    counts = counts[suspects][:, suspects].toarray()
-    matched = linear_sum_assignment(counts, maximize=True)
-    columns, labels = (suspects[side] for side in matched)
-    better, now = counts[matched], now[columns]
+    by_column, by_label = np.bincount(predicted, minlength=n_classes), np.bincount(y, minlength=n_classes)
+    columns, labels, better, now = _best_matches(predicted, y, by_column)
     # By chance, a column agrees with a label as often as the label is common.
     chance = by_column[columns] * by_label[labels] / len(y)
     clear = (better > 1.5 * now) & (better - chance > 5 * np.sqrt(chance * (1 - chance / len(y)) / 2) + 2)
@@ -158,6 +151,20 @@ def _check_order(predicted: np.ndarray, y: np.ndarray, classes: np.ndarray) -> N
             f"The columns of the probabilities look out of order: the one taken for {column!r} is highest on "
             f"rows labelled {label!r}. Name each column's class in order, as in classes=model.classes_."
         )
+
+
+def _best_matches(predicted: np.ndarray, y: np.ndarray, by_column: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Match anew the columns that are highest on another label's rows more often than on their own.
+
+    Returns the columns, their new labels, and the rows on which they would agree and on which they now do.
+    """
+    agreed = np.bincount(y[predicted == y], minlength=len(by_column))
+    astray = (agreed < by_column / 2)[predicted]
+    counts = sparse.csr_array((np.ones(astray.sum()), (predicted[astray], y[astray])), (len(agreed),) * 2)
+    suspects = np.flatnonzero(counts.max(axis=1).toarray().ravel() > np.maximum(agreed, 2))
+    among = counts[suspects][:, suspects].toarray()
+    columns, labels = linear_sum_assignment(among, maximize=True)
+    return suspects[columns], suspects[labels], among[columns, labels], agreed[suspects[columns]]
 
 
 def _memorised(disagrees: np.ndarray, confidence: np.ndarray) -> list[str]:

@@ -59,14 +59,17 @@ def lean_on_clusters(
     share = min(allowance / cost, SHARE + SHARE_A_RATE * rate, MAX_SHARE)
     weights = (1 - share) * head.weights
     weights[-1] += share * logits.std(axis=1).mean() / max(clusters.std(axis=1).mean(), 1e-9)
-    # Consistent mistakes mostly swell a label that is common already, such as a rule's fallback.
-    sizes = np.bincount(y[y >= 0], weight[y >= 0], n_classes) + 1
-    bias = (1 - share) * head.bias + np.minimum(share * np.log(sizes.max() / sizes), MAX_TILT)
+    bias = (1 - share) * head.bias + _toward_equal_shares(y, weight, n_classes, share)
 
     # Where noise has been learned, and yet the clusters explain the labels almost as well as the head does,
     # it hesitates only because the labellers did. A decided head counts their hesitation as noise too.
-    certainty = (
-        doubt * max(1 - 4 * cost / mean(by_head != y), 0) * np.clip(10 * (0.95 - rate / evident), 0, 1)
-    )
-    sharpness = 1 + SHARPENING * certainty**2
+    as_good = max(1 - 4 * cost / mean(by_head != y), 0)
+    learned = np.clip(10 * (0.95 - rate / evident), 0, 1)
+    sharpness = 1 + SHARPENING * (doubt * as_good * learned) ** 2
     return replace(head, weights=sharpness * weights, bias=sharpness * bias)
+
+
+def _toward_equal_shares(y: np.ndarray, weight: np.ndarray, n_classes: int, share: float) -> np.ndarray:
+    """Return a bias against common labels, which consistent mistakes mostly swell, as a rule's fallback does."""
+    sizes = np.bincount(y[y >= 0], weight[y >= 0], n_classes) + 1
+    return np.minimum(share * np.log(sizes.max() / sizes), MAX_TILT)

@@ -100,9 +100,8 @@ def _fit_views(
     features: Features, examples: Examples, rough_head: Callable[..., Head]
 ) -> list[tuple[View, np.ndarray]]:
     """Return the views of few classes, each with its scores. Trees and clusters start from the others."""
-    fitted: list[tuple[View, np.ndarray]] = [
-        LinearView.fit(b, features, examples) for b in blocks_of(features)
-    ]
+    fitted: list[tuple[View, np.ndarray]]
+    fitted = [LinearView.fit(block, features, examples) for block in blocks_of(features)]
     if features.dense.shape[1]:
         fitted.append((NetworkView if len(examples.y) > LARGE_ROWS else KernelView).fit(features, examples))
     if with_clusters := features.embedding is not None:
@@ -113,7 +112,8 @@ def _fit_views(
     beside_torch = sys.platform == "darwin" and features.embedding is not None
     with_trees = features.columns.shape[1] and examples.n_classes <= MAX_TREE_CLASSES and not beside_torch
     if with_trees or with_clusters:
-        head = rough_head(scores := [scores for _, scores in fitted])
+        scores = [scores for _, scores in fitted]
+        head = rough_head(scores)
         if with_trees:
             fitted += _fit_trees(_for_trees(features, fitted), examples, head, scores)
         if with_clusters:

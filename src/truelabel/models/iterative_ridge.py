@@ -1,6 +1,6 @@
 """Ridge regression on sparse or very wide features, by conjugate gradients that stop early."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
@@ -34,7 +34,7 @@ class PrunedRidge:
     intercept: np.ndarray
 
     @classmethod
-    def of(cls, coefs: list[Any], intercept: np.ndarray) -> "PrunedRidge":
+    def of(cls, coefs: Sequence[Any], intercept: np.ndarray) -> "PrunedRidge":
         """Take each fold's CSR matrix."""
         return cls([c.data for c in coefs], [c.indices for c in coefs], [c.indptr for c in coefs], intercept)
 
@@ -69,10 +69,8 @@ def fit_iteratively(X: Any, examples: Examples) -> Ridge | PrunedRidge:
     held_out = examples.held_out(6 if X.shape[0] * n_classes < 100_000 else 4)
     folds = each(lambda rows: _Fold(X, examples, rows, penalty), held_out)
     n_blocks = 1 if n_classes <= MANY_CLASSES else n_classes // BLOCK_CLASSES
-    blocks = [
-        slice(start, None, n_blocks) for start in reversed(range(n_blocks))
-    ]  # each has all sizes of class
-    first, *others = blocks
+    # Classes are numbered as they first occur, so a stride gives each block large ones and small ones.
+    first, *others = blocks = [slice(start, None, n_blocks) for start in reversed(range(n_blocks))]
     n_iterations, solutions = _solve_until_no_gain(folds, first)
 
     kept = max(MAX_WEIGHTS // n_classes, MIN_CLASS_WEIGHTS)
@@ -87,14 +85,20 @@ def fit_iteratively(X: Any, examples: Examples) -> Ridge | PrunedRidge:
 
     solutions = [*map(finish, folds, solutions), *each(solve, product(others, folds))]
     order = np.argsort(np.concatenate([np.arange(n_classes)[block] for block in blocks]))
-    coefs, intercepts = [], []
-    for number in range(len(folds)):
-        coef, intercept = zip(*solutions[number :: len(folds)], strict=True)
-        coefs.append(sparse.hstack(coef)[:, order].tocsr() if pruned else np.hstack(coef).take(order, axis=1))
-        intercepts.append(np.concatenate(intercept)[order])
+    coefs, intercepts = zip(
+        *(_join(solutions[i :: len(folds)], order) for i in range(len(folds))), strict=True
+    )
     if pruned:
         return PrunedRidge.of(coefs, np.stack(intercepts))
     return Ridge(np.stack(coefs), np.stack(intercepts), penalty)
+
+
+def _join(solutions: list[Solution], order: np.ndarray) -> Solution:
+    """Put the solutions for each block of classes side by side, and the classes in `order`."""
+    coefs, intercepts = zip(*solutions, strict=True)
+    if sparse.issparse(coefs[0]):
+        return sparse.hstack(coefs)[:, order].tocsr(), np.concatenate(intercepts)[order]
+    return np.hstack(coefs).take(order, axis=1), np.concatenate(intercepts)[order]
 
 
 class _Fold:
@@ -136,10 +140,8 @@ class _Fold:
     def pruned(self, coef: np.ndarray, intercept: np.ndarray, kept: int) -> Solution:
         """Keep for each class the weights that move its scores most, and its mean score."""
         features = np.argpartition(np.abs(coef.T, order="C") * self._sizes, -kept)[:, -kept:].astype(np.int32)
-        weights, starts = (
-            np.take_along_axis(coef.T, features, axis=1),
-            np.arange(len(features) + 1, dtype=np.int32) * kept,
-        )
+        weights = np.take_along_axis(coef.T, features, axis=1)
+        starts = np.arange(0, weights.size + 1, kept, dtype=np.int32)
         few = sparse.csc_array((weights.ravel(), features.ravel(), starts), coef.shape)
         return few, intercept + self.mean @ coef - self.mean @ few
 

@@ -1,4 +1,4 @@
-"""The views of many classes. They cost no more than rows x classes, and no array of that size is held."""
+"""The views of many classes. They cost no more than rows x classes, and keep no array of that size."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from truelabel.audit.review.shrunk import one_hot
 from truelabel.features.table import Features
 from truelabel.models.discriminant_view import DiscriminantView, Space
 from truelabel.models.embedding_view import EmbeddingView
@@ -17,9 +18,7 @@ from truelabel.noise.head import Head
 from truelabel.threads import each, parts
 
 MAX_KERNEL_CLASSES = 500  # kernel ridge needs several centres a class
-MAX_KERNEL_CELLS = (
-    10_000_000  # rows x classes that a table's kernel view learns from, as it holds their scores
-)
+MAX_KERNEL_CELLS = 10_000_000  # rows x classes that a table's kernel view learns from: it holds their scores
 COMPARED_ROWS = 2000
 PART_ROWS = 1024  # enough to give each fold's model a fair batch
 MIN_BELIEF = 0.05
@@ -64,9 +63,10 @@ def fit_views(
         views = [DiscriminantView.fit(space, features, examples, belief) for space in spaces]
         return ridges + [ScoresOnDemand(view, features, examples) for view in views]
 
-    every = with_discriminants(labels := examples.one_hot())
+    labels = one_hot(examples.y, examples.n_classes).astype(np.float32)
+    every = with_discriminants(labels)
     head = rough_head(every, kinds=[scores.view.kind for scores in every])
-    belief = _likely_classes(head, every, examples.y) + 1e-3 * labels
+    belief = _likely_classes(head, every, examples.y) + 1e-3 * labels  # or a row might have no class
     every = with_discriminants(sparse.csr_array(belief / belief.sum(axis=1)[:, None]))
     return [(scores.view, scores) for scores in every]
 

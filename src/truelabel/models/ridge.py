@@ -41,11 +41,6 @@ class Examples:
             return self.soft[rows, classes].astype(np.float32)
         return (self.y[rows, None] == np.arange(self.n_classes)[classes]).astype(np.float32)
 
-    def one_hot(self) -> Any:
-        """Return the labels as a sparse matrix of shape (n_rows, n_classes)."""
-        ones, starts = np.ones(len(self.y), dtype=np.float32), np.arange(len(self.y) + 1)
-        return sparse.csr_array((ones, self.y, starts), (len(self.y), self.n_classes))
-
     def squared_error(self, scores: np.ndarray, rows: Any = slice(None)) -> float:
         """Return the weighted squared error of some rows' scores, less a constant."""
         if self.soft is None:

@@ -20,7 +20,7 @@ MAX_LOG_ODDS = 60.0  # keeps every probability positive, in single precision too
 
 
 def by_class(scores: np.ndarray) -> np.ndarray:
-    """Transpose scores of shape (n_rows, n_classes), in single precision. They may not be copied."""
+    """Transpose scores of shape (n_rows, n_classes), in single precision. The result may be a view."""
     return np.asarray(scores.T, dtype=np.float32, order="F" if scores.shape[1] > MANY_CLASSES else "C")
 
 
@@ -40,9 +40,10 @@ def expand(
 ) -> list[np.ndarray]:
     """Return the terms of which the true class's logits are a weighted sum.
 
-    A view fitted to the given labels estimates ``p T``, and `correct` turns it into an
-    estimate of ``p``. That enters twice: as a logarithm, which is exact for a precise view, and as it is,
-    which suits a rough one. Probabilities can be precise far below 1%, so they get a logarithm with a lower floor.
+    A view fitted to the given labels estimates ``p T``, and `correct` turns it into an estimate of ``p``. That
+    enters as a logarithm, which is exact for a precise view, and as it is, which suits a rough one.
+    Probabilities can be precise far below 1%, so their logarithm has a lower floor. With many classes they have
+    no `balance`.
     """
     terms = []
     for number, (view, kind) in enumerate(zip(views, kinds, strict=True)):
