@@ -150,6 +150,8 @@ def same(value: Any) -> Any:
 
 def take_rows(data: Any, rows: Rows) -> Any:
     """Return some rows of one of our own tables, which have a `take`, or of anything that scikit-learn indexes."""
+    if isinstance(data, np.ndarray):
+        return data[rows]
     if isinstance(data, pd.DataFrame | pd.Series):
         return data.iloc[rows]
     return data.take(rows) if type(data).__module__.startswith("truelabel.") else _safe_indexing(data, rows)

@@ -215,10 +215,10 @@ class Audit:
         columns = {
             "given": with_gaps.array.take(self._given[positions], allow_fill=True),
             "suggested": labels.array.take(self._suggested[positions]),
-            "p_wrong": self._beliefs.p_wrong[positions],
+            "p_wrong": self._beliefs.p_wrong[positions].copy(),
             "verdict": pd.Series(VERDICTS).array.take(self._verdict[positions]),
         }
-        return pd.DataFrame(columns, index=self._index[positions] if indexed else None)
+        return pd.DataFrame(columns, index=self._index[positions] if indexed else None, copy=False)
 
     def _queue(self) -> np.ndarray:
         """Return the positions of the rows in the review queue, the most suspect first."""

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from truelabel.files.limits import MAX_PIXELS
+
 SHOWN = 10
+READABLE = f"An image must be JPEG, PNG, WebP, BMP, GIF or TIFF, of at most {MAX_PIXELS // 10**6} megapixels."
 
 
 class UnreadableImagesError(ValueError):
@@ -13,7 +16,7 @@ class UnreadableImagesError(ValueError):
         self.names = names
 
     def __str__(self) -> str:
-        return f"No prediction can be made for {_listed(self.names)}. Correct the files, or leave out their rows."
+        return f"No prediction can be made for {_listed(self.names)}. Correct or leave out their rows. {READABLE}"
 
 
 def skip_unreadable(
@@ -25,8 +28,7 @@ def skip_unreadable(
     left = np.unique(y[y >= 0])
     if len(left) < 2:
         raise ValueError(
-            f"Fewer than two classes are left without {_listed(names)}. Check that the paths lead to "
-            "JPEG, PNG, WebP, BMP, GIF or TIFF files."
+            f"Fewer than two classes are left without {_listed(names)}. Check the paths. {READABLE}"
         )
     return classes[left], np.where(y < 0, -1, np.searchsorted(left, y))
 
@@ -34,10 +36,10 @@ def skip_unreadable(
 def skipped_notice(names: dict[int, str]) -> str:
     """Say which images were skipped.
 
-    >>> skipped_notice({3: "cat/7.jpg"})
-    "Skipped 1 image that cannot be read: 'cat/7.jpg'."
+    >>> skipped_notice({3: "cat/7.jpg"})  # doctest: +ELLIPSIS
+    "Skipped 1 image that cannot be read: 'cat/7.jpg'. An image must be ..."
     """
-    return f"Skipped {_listed(names)}."
+    return f"Skipped {_listed(names)}. {READABLE}"
 
 
 def _listed(names: dict[int, str]) -> str:

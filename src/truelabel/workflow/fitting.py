@@ -19,6 +19,7 @@ from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.review import Review
 from truelabel.workflow.run import Run, write_run
 from truelabel.workflow.streaming import check_outside, in_parts
+from truelabel.workflow.typos import typo_weights
 
 
 def fit(
@@ -127,7 +128,8 @@ def fit_model(review: Review, seed: int, progress: Progress, **options: Any) -> 
     progress(learning := f"Learning from {counted(rows, 'row')} and {counted(columns, 'column')}")
     model = RobustClassifier(text=dataset.texts, image=dataset.images, random_state=seed, **options)
     with encoding_shown(progress, learning):
-        return model.fit(review.features, dataset.labels, groups=dataset.groups, checked=review.checked)
+        weight = typo_weights(dataset.labels)
+        return model.fit(review.features, dataset.labels, weight, dataset.groups, review.checked)
 
 
 def _trusted(names: Sequence[str], classes: np.ndarray) -> list[str]:
