@@ -77,6 +77,7 @@ def likeliest(p: np.ndarray) -> np.ndarray:
 
 
 def _count_by_label(posterior: np.ndarray, given: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the labels that occur, and for each the weighted sum of its rows. Those without one weigh nothing."""
     present = np.bincount(given[given >= 0], minlength=posterior.shape[1]) > 0
     labels, position = np.flatnonzero(present), (np.cumsum(present) - 1).clip(0)[given]
     members = sparse.csc_array(

@@ -109,9 +109,8 @@ class Audit:
         self._suggested = np.where(self._verdict == OK, self._given, beliefs.rival)
         self.verdicts = {name: int(np.count_nonzero(self._verdict == i)) for i, name in enumerate(VERDICTS)}
         matrix = beliefs.matrix if informative or findings or beliefs.matrix_is_known else beliefs.unrelated()
-        self.noise_matrix = pd.DataFrame(
-            matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given")
-        )
+        axes = pd.Index(classes, name="true"), pd.Index(classes, name="given")
+        self.noise_matrix = pd.DataFrame(matrix.copy(), *axes, copy=False)  # pandas's own copy transposes
         noise, accuracy = (findings.noise, findings.accuracy) if findings else (None, None)
         self.noise_rate = noise.value if noise else beliefs.noise_rate
         self.noise_rate_interval = noise.interval if noise else None
