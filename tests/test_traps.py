@@ -159,6 +159,8 @@ def test_unrelated_labels_are_not_judged_and_get_no_matrix(fit, tmp_path):
     assert "cannot be judged" in run.said
     assert not run.summary["informative"]
     assert not run.wrong
+    first, second = pd.read_csv("run/noise_matrix.csv", index_col=0).to_numpy()
+    np.testing.assert_allclose(first, second)  # the true class says nothing about the label
     assert 'id="matrix"' not in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
 
 
