@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -19,6 +19,7 @@ class Case(NamedTuple):
     write: str
     sizes: tuple[int, ...]
     jobs: tuple[str, ...]
+    repeats: int = 1  # of all jobs in turn; each figure is then the median
 
 
 CASES = {
@@ -27,8 +28,8 @@ CASES = {
     ),
     "stream": Case("write_table", (10_000_000,), ("command", "prediction", "cluster")),
     "embeddings": Case("write_embeddings", (100_000, 1000), ("library", "clean_learning")),
-    "classes": Case("write_probabilities", (200_000, 5000), ("audit_labels", "find_label_issues")),
-    "rows": Case("write_probabilities", (1_000_000, 10), ("audit_labels", "find_label_issues")),
+    "classes": Case("write_probabilities", (200_000, 5000), ("audit_labels", "find_label_issues"), 3),
+    "rows": Case("write_probabilities", (1_000_000, 10), ("audit_labels", "find_label_issues"), 7),
 }
 PEERS = ("clean_learning", "find_label_issues")
 
@@ -39,16 +40,15 @@ def _python(*arguments: object) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def _measure(case: Case, n_rows: int) -> Callable[[], dict]:
-    def run() -> dict:
-        with tempfile.TemporaryDirectory(dir=OUT) as folder:
-            _python("-m", "benchmarks.scale.generate", case.write, folder, n_rows, *case.sizes[1:])
-            found = (
-                _python("-m", "benchmarks.scale.jobs", job, folder).splitlines()[-1] for job in case.jobs
+def _measure(case: Case, n_rows: int) -> dict:
+    found: dict[str, list[dict]] = {job: [] for job in case.jobs}
+    with tempfile.TemporaryDirectory(dir=OUT) as folder:
+        _python("-m", "benchmarks.scale.generate", case.write, folder, n_rows, *case.sizes[1:])
+        for job in case.jobs * case.repeats:
+            found[job].append(
+                json.loads(_python("-m", "benchmarks.scale.jobs", job, folder).splitlines()[-1])
             )
-            return {"jobs": dict(zip(case.jobs, map(json.loads, found), strict=True))}
-
-    return run
+    return {"jobs": {job: pd.DataFrame(runs).median().to_dict() for job, runs in found.items()}}
 
 
 def main() -> None:
@@ -60,7 +60,7 @@ def main() -> None:
     store, lines = Store(OUT / "scale.jsonl"), []
     for name in options.cases:
         n_rows = round(CASES[name].sizes[0] * options.share)
-        jobs = store.run({"case": name, "rows": n_rows}, _measure(CASES[name], n_rows))["jobs"]
+        jobs = store.run({"case": name, "rows": n_rows}, partial(_measure, CASES[name], n_rows))["jobs"]
         peer = next((jobs[job]["seconds"] for job in PEERS if job in jobs), float("nan"))
         for job, figures in jobs.items():
             lines.append(

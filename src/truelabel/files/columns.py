@@ -122,7 +122,7 @@ def _values(cells: Cells, notation: Notation) -> tuple[np.ndarray, Unread]:
     if notation.kind == "number" and cells.plain is not None and (decimal == "." or not cells.has_point):
         finite = np.isfinite(cells.plain)
         numbers = cells.plain if finite.all() else np.where(finite, cells.plain, np.nan)
-        return numbers, Unread("number", [], 0, np.count_nonzero(finite))
+        return numbers, Unread("number", [], 0, int(np.count_nonzero(finite)))
 
     # The rest is worked out once for each distinct text.
     if notation.kind == "date":

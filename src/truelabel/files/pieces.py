@@ -173,14 +173,14 @@ class TableFiles:
         """Yield all rows, in parts. Workers read Parquet themselves where they can, and the rest is read here."""
         max_rows, start = max(MADE_CELLS // width, 1), 0
         by_workers = is_on_cluster() and all(member.file.has_ranges(max_rows) for member in self.members)
-        _release_memory()
+        release_memory()
         for n_rows, load in self._ranges(max_rows) if by_workers else self._runs(max_rows):
             stop = start + n_rows
             yield Part(slice(start, stop), load)
             if self.watch:
                 self.watch(stop, self.n_rows)
             start = stop
-        _release_memory()
+        release_memory()
 
     def _pieces(self) -> Iterator[Table]:
         for member in self.members:
@@ -216,7 +216,7 @@ def _open(path: Path, wanted: Sequence[str]) -> Any:
     return DelimitedFile(path, wanted)
 
 
-def _release_memory() -> None:
+def release_memory() -> None:
     """Hand back what Arrow and NumPy have freed. Each would keep it from the other, and the peak be their sum."""
     pa.default_memory_pool().release_unused()
     pa.system_memory_pool().release_unused()

@@ -52,6 +52,7 @@ class Ensemble:
         )
         empty = cls(TableEncoder.fit(as_embedding(values) if ready else values), ready, [])
         features = empty.features(values)
+        del values  # a large share of the memory that training takes
         if not blocks_of(features):
             raise ValueError(
                 "There is no usable column: no value occurs twice. Add columns that describe each row."

@@ -17,6 +17,7 @@ from truelabel.features.inputs import as_any_table, as_table, check_length, row_
 from truelabel.features.labels import check_weights, encode_labels, split_weights
 from truelabel.features.media import Media
 from truelabel.features.unreadable import skip_unreadable, skipped_notice
+from truelabel.files.pieces import release_memory
 from truelabel.files.stored import StoredFrame
 from truelabel.models.budget import training_rows
 from truelabel.models.ridge import Examples
@@ -91,7 +92,10 @@ class Labelled:
 
     def at(self, rows: np.ndarray) -> Any:
         """Return what the views take of some rows."""
-        return self.rows.then(self.read).at(rows, Values.join)
+        found = self.rows.then(self.read).at(rows, Values.join)
+        if isinstance(self.shown, StoredFrame):
+            release_memory()
+        return found
 
     def corrected(self, answers: Answers | None) -> np.ndarray:
         """Return `codes`, with the answer in place of each label that has been checked."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -169,7 +170,7 @@ class RobustClassifier(HeadClassifier):
         views: Views
         if self.estimator is None:
             with all_cores():
-                views, trained = Ensemble.fit(data.at(rows), examples, **noise)
+                views, trained = Ensemble.fit(data.at(rows), examples, noise["transition"], noise["trusted"])
         else:
             names = data.classes[first_seen]
             views, trained = OwnView.fit(
@@ -201,7 +202,7 @@ class RobustClassifier(HeadClassifier):
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest true class of each row."""
         check_is_fitted(self, "head_")
-        return self.classes_[self._by_part(X, partial(np.argmax, axis=1))]
+        return self.classes_[self._by_part(X, methodcaller("argmax", axis=1))]
 
     def _probabilities(self, X: Any) -> np.ndarray:
         return self._by_part(X, same)
