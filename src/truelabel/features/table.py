@@ -80,7 +80,7 @@ class TableEncoder:
             found[:] = index.positions(texts)[own]
         dense = np.zeros((n_rows, n_numbers + self.has_gaps.sum() + sum(self.n_dense)), dtype=np.float32)
         columns = np.empty((n_rows, n_numbers + len(codes)), dtype=np.float32)
-        for part in parts(*columns.shape, BLOCK_CELLS):
+        for part in parts(n_rows, columns.shape[1], BLOCK_CELLS):
             relative = _relative(values.numbers[part], self.centre, self.spread)
             columns[part, :n_numbers] = relative
             columns[part, n_numbers:] = np.minimum(codes[:, part].T, MAX_TREE_LEVELS)
@@ -156,7 +156,7 @@ def _dense_levels(counts: list[np.ndarray], n_rows: int) -> list[int]:
 def _moments(numbers: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return each compressed column's mean and deviation, infinite if it is constant, and whether it has gaps."""
     sums, squares, has_gaps = np.zeros(len(centre)), np.zeros(len(centre)), np.zeros(len(centre), dtype=bool)
-    for part in parts(*numbers.shape, BLOCK_CELLS):
+    for part in parts(len(numbers), len(centre), BLOCK_CELLS):
         compressed = _compress(_relative(numbers[part], centre, spread)).astype(np.float64)
         gaps = np.isnan(compressed)
         compressed[gaps] = 0
@@ -176,12 +176,15 @@ def _centre_and_spread(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         middle = columns[np.arange(len(columns)), np.isfinite(columns).sum(axis=1) // 2]
         return np.where(np.isfinite(middle), middle, otherwise)
 
-    columns = np.array(numbers.T, dtype=np.float64, order="C")
-    columns[~np.isfinite(columns)] = np.inf  # sorts last, and faster than NaN
-    centre = median(columns, 0.0)
-    distance = np.abs(columns - centre[:, None])
-    distance[distance == 0] = np.inf
-    return centre, LINEAR_RANGE * median(distance, 1.0)
+    centre, spread = np.empty(numbers.shape[1]), np.empty(numbers.shape[1])
+    for part in parts(len(centre), len(numbers), BLOCK_CELLS):
+        columns = np.array(numbers.T[part], dtype=np.float64, order="C")
+        columns[~np.isfinite(columns)] = np.inf  # sorts last, and faster than NaN
+        centre[part] = median(columns, 0.0)
+        distance = np.abs(columns - centre[part, None])
+        distance[distance == 0] = np.inf
+        spread[part] = LINEAR_RANGE * median(distance, 1.0)
+    return centre, spread
 
 
 def _relative(numbers: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:

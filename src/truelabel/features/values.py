@@ -74,7 +74,7 @@ def is_prose(column: pd.Series) -> bool:
 def as_numbers(column: pd.Series, kind: Kind) -> np.ndarray:
     """Return a column of numbers or dates as floats of shape (n_rows, ``WIDTHS[kind]``)."""
     if kind in DAY_FIRST:
-        return as_date_parts(column, DAY_FIRST[kind])
+        return _as_date_parts(column, DAY_FIRST[kind])
     return as_number(column, DECIMAL_MARK[kind])[:, None]
 
 
@@ -89,7 +89,7 @@ def as_number(column: pd.Series, decimal: str = ".") -> np.ndarray:
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def as_date_parts(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
+def _as_date_parts(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
     """Return, in UTC, the days since 1970, the weekday, the day of the year and the hour."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()

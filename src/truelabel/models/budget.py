@@ -10,7 +10,7 @@ MAX_BYTES = 1_000_000_000
 LARGE_ROWS, LARGE_FOLDS = 60_000, 2
 
 # What training holds for each row, copies included.
-ROW_BYTES = 1000  # mostly the common categories, one-hot
+ROW_BYTES = 1200  # mostly the common categories, one-hot
 COLUMN_BYTES = 22
 CLASS_BYTES = 70  # with many classes nothing, since the rows' scores are then never held together
 
@@ -23,7 +23,7 @@ def training_rows(n_classes: int, n_columns: int) -> int:
     Examples
     --------
     >>> training_rows(10, 50), training_rows(10, 5000) < 10_000
-    (350000, True)
+    (333333, True)
     """
     row_bytes = ROW_BYTES + COLUMN_BYTES * n_columns
     if n_classes > MANY_CLASSES:

@@ -26,7 +26,7 @@ LARGE_SETTINGS = {
     "feature_fraction_bynode": 1,
     "max_cat_to_onehot": 4,
     "max_cat_threshold": 16,
-    "bin_construct_sample_cnt": 50_000,
+    "bin_construct_sample_cnt": 20_000,
     "force_col_wise": False,
     "force_row_wise": True,
 }
