@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from truelabel.files.limits import check_cell_lengths
-from truelabel.files.pieces import DELIMITED, PARQUET, TableFiles, files_in
+from truelabel.files.members import DELIMITED, PARQUET, files_in
+from truelabel.files.pieces import TableFiles
 from truelabel.files.table import Table, counted, damage_explained
 
 RECORDS = (".jsonl", ".ndjson")

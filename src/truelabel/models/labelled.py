@@ -66,7 +66,7 @@ class Labelled:
         read: Callable[[Any], Any] = same
         if stored:
             columns, notices = Columns.choose(X.sample, codes[X.sample.index], media=media, n_rows=len(X))
-            rows, read = replace(X.parted, width=columns.encoded_width), columns.read
+            rows, read = replace(X.parted, width=columns.encoded_width + len(classes)), columns.read
             shown, index = X, X.index
             hashed: Any = rows.then(replace(columns, encoders=[]).read)
         else:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from truelabel.features.screen import holds_old_labels
 from truelabel.files.columns import TypedColumns, read_columns, tell_unread
+from truelabel.files.members import SAVED_INDEX
 from truelabel.files.notation import Conventions
-from truelabel.files.pieces import SAVED_INDEX
 from truelabel.files.reading import open_table, read_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.labels import Spellings, check_classes, tidy_labels

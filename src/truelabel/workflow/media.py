@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from truelabel.features.encoders.embedding import watched
 from truelabel.features.media import SAMPLE, holds_images, is_file, sample_of
 from truelabel.files.images import list_images
-from truelabel.files.pieces import files_in
+from truelabel.files.members import files_in
 from truelabel.files.table import Table
 from truelabel.workflow.progress import Progress
 

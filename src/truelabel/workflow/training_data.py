@@ -11,8 +11,8 @@ import pandas as pd
 from truelabel.features.columns import Columns
 from truelabel.features.labels import encode_labels
 from truelabel.files.images import LazyImages, list_images
+from truelabel.files.members import files_in
 from truelabel.files.notation import Conventions
-from truelabel.files.pieces import files_in
 from truelabel.files.reading import read_table
 from truelabel.nn.estimator.data import Data
 from truelabel.noise import check_noise_matrix

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from truelabel.files.pieces import DELIMITED, PARQUET, TableFiles
+from truelabel.files.members import DELIMITED, PARQUET
+from truelabel.files.pieces import TableFiles
 from truelabel.files.reading import RECORDS, WORKBOOKS
 from truelabel.files.rewrite.edit import Edit
 from truelabel.files.table import Table, join_tables
