@@ -16,9 +16,10 @@ CLASS_BYTES = 70  # with many classes nothing, since the rows' scores are then n
 
 
 def training_rows(n_classes: int, n_columns: int) -> int:
-    """Return the number of rows to learn from, such that training takes about `MAX_BYTES` at most.
+    """Return the number of rows to learn from, such that training takes about `MAX_BYTES`.
 
     `n_columns` is the width of the numbers, categories and embedding that a row is read into.
+    Thousands of dense columns take more, since iterative ridge holds a copy of them for each fold.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from truelabel.models.ridge import Examples, Ridge, fit_directly
+from truelabel.threads import parts
 
 PILOT_CENTRES, PILOT_ROWS = 200, 6000
 MIN_CENTRES, MAX_CENTRES = 150, 2000
@@ -34,6 +35,10 @@ class Kernel:
     def _right(self) -> np.ndarray:
         """The factor that turns ``[x, |x|^2, 1]`` into squared distances, in one product."""
         return np.vstack([-2 * self.centres.T, *_square_and_one(self.centres)[::-1]])
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Cut some rows into blocks that are small, however many centres and columns there are."""
+        return parts(n_rows, max(len(self.centres), self.centres.shape[1] // 4), BLOCK_CELLS)
 
     def distances(self, X: np.ndarray) -> np.ndarray:
         """Return the distance of each row from each centre."""

@@ -12,10 +12,10 @@ import numpy as np
 
 from truelabel.features.table import Features
 from truelabel.models.by_fold import score_by_fold
-from truelabel.models.kernel import BLOCK_CELLS, Kernel, fit_pilot, project
+from truelabel.models.kernel import Kernel, fit_pilot, project
 from truelabel.models.ridge import PENALTY_STEP, Examples, Sums
 from truelabel.noise.head_basis import Kind
-from truelabel.threads import each, parts
+from truelabel.threads import each
 
 GRADIENT_ROWS, GRADIENT_CLASSES = 400, 32
 MAX_ROTATED = 128  # columns; past this, the metric only rescales them
@@ -32,7 +32,7 @@ class KernelFit:
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """Score some rows."""
-        blocks = [self.kernel(X[part]) @ self.coef for part in parts(len(X), len(self.coef), BLOCK_CELLS)]
+        blocks = [self.kernel(X[part]) @ self.coef for part in self.kernel.blocks(len(X))]
         return np.concatenate(blocks) + self.intercept
 
 
@@ -60,7 +60,7 @@ class KernelView:
             kernel = Kernel.around(centres, _learn_metric(pilot, coef, X))
             smoothness = kernel.smoothness(centres)
             sums = Sums(smoothness.mean(axis=0), examples.n_classes)
-            for part in parts(len(rows), len(centres), BLOCK_CELLS):
+            for part in kernel.blocks(len(rows)):
                 sums.add(kernel(X[rows[part]]), examples, rows[part])
             fits = [KernelFit(kernel, *sums.solve(penalty * smoothness)) for penalty in penalties]
             return fits, _score_together(fits, X[folds[fold]])

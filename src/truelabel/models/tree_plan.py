@@ -77,6 +77,7 @@ def _settings(n_rows: int, n_outputs: int, transition: np.ndarray, n_folds: int)
         "max_bin": 63 if n_rows < FEW_ROWS else 255,
         "max_cat_to_onehot": 8,
         "feature_pre_filter": False,
+        "histogram_pool_size": 100,  # MB, which only thousands of columns reach
         "force_col_wise": True,
         "deterministic": True,
         "num_threads": max(core_count() // n_folds, 1),
