@@ -148,3 +148,21 @@ def test_a_pickled_audit_holds_no_values_and_still_takes_answers(case):
     stored = pickle.dumps(audit.with_checked(sample[:5]))
     assert b"basic" not in stored
     assert pickle.loads(stored).with_checked(sample).noise_rate == audit.with_checked(sample).noise_rate
+
+
+@pytest.mark.parametrize("shift", [1, 2])
+def test_row_numbers_that_are_not_counted_from_zero_are_refused(case, shift):
+    _, truth, _, audit = case
+    rows = np.arange(0, 300, 3)
+    with pytest.raises(ValueError, match=f"Subtract {shift} from `row`"):
+        audit.with_checked(pd.DataFrame({"row": rows + shift, "label": truth[rows]}))
+
+
+def test_corrections_inside_runs_of_one_class_are_not_taken_for_a_shift():
+    X, truth, given = blobs()
+    order = np.argsort(truth)
+    rows = np.flatnonzero((given != truth)[order])
+    audit = RobustClassifier().fit(X[order], given[order]).audit_
+    assert audit.with_checked(pd.DataFrame({"row": rows, "label": truth[order][rows]})).checked.sum() == len(
+        rows
+    )

@@ -73,3 +73,11 @@ def test_what_else_a_folder_holds_is_named_or_refused(tmp_path):
     frame.to_csv(tmp_path / "february.csv.gz", index=False)
     with pytest.raises(ValueError, match=r"february\.csv\.gz cannot be read with the other files"):
         read_table(tmp_path)
+
+
+def test_exports_that_were_put_end_to_end_are_refused(tmp_path):
+    (tmp_path / "all.csv").write_text("a,b,label\n1,2,x\n3,b,label\n")
+    assert len(read_table(tmp_path / "all.csv")) == 2
+    (tmp_path / "all.csv").write_text("a,b,label\n1,2,x\n" * 2)
+    with pytest.raises(ValueError, match="repeats its header"):
+        read_table(tmp_path / "all.csv")

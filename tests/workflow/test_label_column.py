@@ -52,3 +52,11 @@ def test_a_categorical_column_stays_one_and_merges_as_text_does():
     assert (labels.name, notices) == ("plan", tidy_labels(texts)[1])
     with pytest.raises(ValueError, match="only one class, 'stay'"):
         check_classes(labels[:10])
+
+
+def test_a_placeholder_stays_a_class_and_is_named():
+    labels, notices = tidy_labels(column({"stay": 50, "None": 40, "n/a": 7, "?": 2}))
+    assert labels.nunique() == 4
+    assert notices == [
+        "Taken as a class, on 9 rows: 'n/a', '?'. If that means no label, leave those cells empty."
+    ]

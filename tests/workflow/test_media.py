@@ -150,3 +150,21 @@ def test_encoding_tells_the_time_left(photos, tiny_encoders, tmp_path, monkeypat
     steps = []
     workflow.fit(photos, encoder=tiny_encoders.image, out=tmp_path / "run", progress=steps.append)
     assert any(re.fullmatch(r"Encoding images: \d+ of 61, about \d+ \w+ left", step) for step in steps)
+
+
+def test_a_folder_that_is_split_for_training_is_refused(photos, tmp_path):
+    for split in ("train", "val"):
+        shutil.copytree(photos, tmp_path / "split" / split)
+    with pytest.raises(ValueError, match="name the training folder"):
+        workflow.fit(tmp_path / "split", out=tmp_path / "run")
+
+
+@pytest.mark.slow
+def test_an_answer_follows_its_image_to_another_folder(photos, tiny_encoders, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    options = {"encoder": tiny_encoders.image, "out": tmp_path / "run"}
+    (tmp_path / "answers.csv").write_text("id,label\ndisc/00.jpg,stripes\ndisc/03.jpg,disc\n")
+    workflow.fit(folder, checked=tmp_path / "answers.csv", **options)
+    (folder / "disc" / "00.jpg").rename(folder / "stripes" / "00.jpg")
+    checked = workflow.fit(folder, **options).audit.checked
+    assert set(checked.index[checked]) == {"stripes/00.jpg", "disc/03.jpg"}

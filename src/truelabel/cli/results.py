@@ -72,7 +72,7 @@ def _show_verdicts(run: Run) -> None:
     for pair in mix_ups(run.audit)[:1]:
         say(
             f"The most common mix-up: given {listed([pair.given])}, looks like {listed([pair.suggested])} "
-            f"({counted(pair.rows, 'row')})."
+            f"({counted(pair.rows, 'row')} to review)."
         )
 
 

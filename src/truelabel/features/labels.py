@@ -33,7 +33,7 @@ def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
             "Each row must have one label, such as a text or a whole number, not a list."
         ) from error
     check_class_count(len(found), "The label column")
-    labels = [None if is_blank(label) else label for label in found.tolist()]
+    labels = [None if is_blank(label) else _plain(label) for label in found.tolist()]
     present = [label for label in labels if label is not None]
     if not present:
         raise ValueError("No row has a label.")
@@ -55,6 +55,10 @@ def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
         )
     check_class_count(len(classes), "classes")
     return classes, np.array([position.get(label, MISSING) for label in labels] + [MISSING])[codes]
+
+
+def _plain(label: Any) -> Any:
+    return str(label) if isinstance(label, np.str_) else label
 
 
 def is_blank(label: Any) -> bool:

@@ -58,6 +58,7 @@ class DelimitedFile:
             for batch in self._batches():
                 cells = pa.Table.from_batches([batch])
                 self._check_quotes(cells)
+                self._check_one_header(cells)
                 piece = Table(self.path, cells, layout.delimiter, notices=self._notices, layout=layout)
                 piece = piece.without_blank_rows()
                 yield replace(piece, cells=piece.cells.select(names))
@@ -113,6 +114,18 @@ class DelimitedFile:
             f"where the header has {row.expected_columns}: {row.text[:80]!r}. Correct or remove it. A value "
             f"that holds {self._layout.delimiter!r} or a line break needs double quotes around it."
         ) from None
+
+    def _check_one_header(self, cells: pa.Table) -> None:
+        """Refuse the header among the rows, as where exports were put end to end."""
+        for name in self.names:  # the first may have a byte-order mark before it
+            if not pc.any(same := pc.equal(pc.utf8_ltrim(cells[name], "\ufeff"), name)).as_py():
+                return
+            cells = cells.filter(same)
+        if len(self.names) > 1:
+            raise ValueError(
+                f"{self.path.name} repeats its header among the rows. Delete those lines, or put the exports side by "
+                "side in a folder and name that."
+            )
 
     def _check_quotes(self, cells: pa.Table) -> None:
         """Refuse a quote that never closes, which would swallow the rows after it without a trace."""

@@ -21,6 +21,17 @@ SLIP_ROWS = 2
 MAX_NUMERIC_CLASSES = 100
 MIN_ROWS_FOR_A_CODE = 5
 SHOWN_MERGES = 5
+PLACEHOLDERS = {
+    "n/a",
+    "#n/a",
+    "n.a.",
+    "nan",
+    "null",
+    "?",
+    "??",
+    "--",
+    "tbd",
+}  # unlike NA and None, hardly a class
 
 
 def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[pd.Series, list[str]]:
@@ -75,7 +86,15 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
         texts = pd.Series(merged_codes, texts.index, name=texts.name)
     elif any(text != label for text, label in labels.items()):
         texts = texts.map(labels)
-    return texts, notices + _numbers_written_twice(classes) + typo_notices(sizes) + _totals_row(texts)
+    notices += _numbers_written_twice(classes) + _placeholders(sizes)
+    return texts, notices + typo_notices(sizes) + _totals_row(texts)
+
+
+def _placeholders(sizes: dict[str, int]) -> list[str]:
+    found = [label for label in sizes if label.casefold() in PLACEHOLDERS]
+    rows = counted(sum(sizes[label] for label in found), "row")
+    notice = f"Taken as a class, on {rows}: {listed(found)}. If that means no label, leave those cells empty."
+    return [notice] if found else []
 
 
 def _count(labels: pd.Series) -> dict[str, int]:

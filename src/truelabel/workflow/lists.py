@@ -62,6 +62,8 @@ def for_spreadsheet(rows: pd.DataFrame) -> pd.DataFrame:
     for name, column in rows.reset_index(drop=True).items():
         if column.dtype == object and column.map(lambda value: isinstance(value, bytes)).any():
             continue
+        if column.dtype.kind == "M":
+            column = column.astype(str).where(column.notna())  # with no time of day where none has one
         if column.dtype == np.float64 and whole_if_possible(column.dropna().to_numpy()).dtype.kind == "i":
             column = column.astype("Int64")  # or a long account number would be written as 4.1e+12
         columns[name] = column.map(_spell_path) if column.dtype == object else column

@@ -17,6 +17,15 @@ from truelabel.files.table import Table
 from truelabel.workflow.progress import Progress
 
 IMAGE = "image"  # the one column of a folder
+HELD_OUT = {
+    "test",
+    "testing",
+    "val",
+    "valid",
+    "validation",
+    "dev",
+    "eval",
+}  # names of a split, beside "train"
 SECONDS_BETWEEN_NEWS = 1.0
 
 
@@ -44,7 +53,8 @@ def read_folder(path: Path) -> tuple[pd.Series, pd.Series, pd.Series]:
 
 def check_class_folders(path: Path, labels: pd.Series) -> None:
     """Refuse a folder whose subfolders are not classes."""
-    if labels.nunique() < 2 or {"train", "test"} <= set(labels.dropna().str.lower()):
+    names = set(labels.dropna().str.lower())
+    if labels.nunique() < 2 or (names & {"train", "training"} and names & HELD_OUT):
         raise ValueError(
             f"{path} must have one subfolder for each class, and at least two. If it is split into train and "
             "test, name the training folder."

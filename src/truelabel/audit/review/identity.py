@@ -55,6 +55,12 @@ class Identity:
             n_rows, values, index, ids_last=index.name is not None and index.nunique(dropna=False) == n_rows
         )
 
+    @property
+    def are_images(self) -> bool:
+        """Whether each row is an image file and nothing else."""
+        alone = isinstance(self.values, pd.DataFrame) and self.values.shape[1] == 1
+        return alone and isinstance(self.values.iloc[0, 0], Path)
+
     def fingerprints(self, rows: np.ndarray) -> np.ndarray:
         """Return the fingerprint of some rows as text, which no spreadsheet takes for a number."""
         if self.values is None:

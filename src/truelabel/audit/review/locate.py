@@ -10,6 +10,7 @@ from truelabel.audit.review.identity import Identity, spell
 from truelabel.audit.review.lines import NAMING
 
 GONE, AMBIGUOUS = -1, -2
+MIN_LEAD = 2.0  # in roots of the answers: about three standard errors of the difference between two counts
 MAX_STALE = 0.1  # of the lines that name a row by number and saw another label there, before none is believed
 
 
@@ -42,6 +43,7 @@ def locate(
             f"{identity.n_rows - 1}. `row` is a row's position, counted from 0; for its index or id, use `id`."
         )
     rows[by_number] = numbered[by_number]
+    _check_counted_from_zero(rows[by_number], find_classes(lines["label"][by_number], classes), given)
     stated = np.where(has_id, rows, np.where(numbered < identity.n_rows, numbered, GONE))
     if has_print.any():
         prints, by_id = lines["fingerprint"][has_print], has_id[has_print]
@@ -58,6 +60,22 @@ def locate(
             )
         rows[seen] = np.where(stale, AMBIGUOUS, rows[seen])
     return rows
+
+
+def _check_counted_from_zero(rows: np.ndarray, answers: np.ndarray, given: np.ndarray) -> None:
+    """Refuse answers that agree with the labels of the rows just before theirs, and with no others nearby."""
+    rows, answers = rows[answers >= 0], answers[answers >= 0]
+    agreeing = {
+        shift: np.count_nonzero(given.take(rows - shift, mode="clip") == answers) for shift in range(-1, 4)
+    }
+    for shift, start in ((1, "from 1"), (2, "as a spreadsheet's lines are, from the header on")):
+        others = max(count for other, count in agreeing.items() if other != shift)
+        if agreeing[shift] - others > MIN_LEAD * np.sqrt(len(rows)):
+            raise ValueError(
+                f"The checked rows seem to be counted {start}: {agreeing[shift]:,} of {len(rows):,} answers agree with "
+                f"the label {shift} before theirs, and {agreeing[0]:,} with their own. Subtract {shift} from `row`, "
+                "which is counted from 0."
+            )
 
 
 def edited(lines: dict[str, np.ndarray], rows: np.ndarray, *identities: Identity) -> np.ndarray:
@@ -116,6 +134,8 @@ def _by_fingerprint(
     # Only its number tells a row from its copies, and a number holds only while no row has moved.
     numbers_hold = not (elsewhere & ~by_id).any()
     by_values = np.select([copies <= 1, in_place & numbers_hold], [first, stated], AMBIGUOUS)
+    if identity.are_images:  # an image that was moved has another path, and is still the same
+        stated = np.where((stated < 0) & (copies == 1), first, stated)
     # An id outlasts changes to its row's values, but not their turning up under another id.
     return np.where(by_id, np.where(elsewhere, AMBIGUOUS, stated), by_values)
 
