@@ -167,7 +167,7 @@ def test_a_copy_of_the_label_is_left_out_despite_a_stray_cell(fitted, stray):
 
 def test_doubtful_columns_and_spellings_are_named(fitted):
     X, _, given, _ = fitted
-    X = X.assign(sub=10 * given + np.arange(900) % 3, mass=[f"{i % 90}.5 kg" for i in range(900)])
+    X = X.assign(sub=10 * given + np.arange(900) % 3, mass=[f"{i % 90}.5 st" for i in range(900)])
     notices = RobustClassifier().fit(X, np.array(["a", "b", "b "])[given]).audit_.notices
     assert [notice.split("'")[1] for notice in notices] == ["sub", "mass", "b"]
 

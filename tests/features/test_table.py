@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from truelabel.features.columns import Values
 from truelabel.features.table import TableEncoder
@@ -30,3 +31,20 @@ def test_a_row_is_encoded_alike_alone_and_among_many():
     np.testing.assert_array_equal(alone.dense, many.dense)
     np.testing.assert_array_equal(alone.columns, many.columns)
     np.testing.assert_array_equal(alone.sparse.toarray(), many.sparse.toarray())
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "meant"),
+    [
+        ([True, False], [1, 0, "Yes", "n"], ["true", "false", "true", "false"]),
+        (["Yes", "No", "Unsure"], [True, 0.0], ["Yes", "No"]),
+        (["1", "0"], ["TRUE", "no"], ["1", "0"]),
+        (["02625", "1067", "000"], [2625, "01067", 0], ["02625", "1067", "000"]),
+        (["01", "1"], ["001"], [None]),
+        (["NO", "SE"], [0, False], [None, None]),
+    ],
+)
+def test_another_spelling_of_a_truth_or_of_digits_is_the_one_trained_level_that_fits(trained, new, meant):
+    encoder = TableEncoder.fit(cities(*trained * 2))
+    levels = [*encoder.levels[0], None]
+    assert [levels[int(code)] for code in encoder.transform(cities(*new)).columns[:, 0]] == meant

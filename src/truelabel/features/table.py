@@ -12,6 +12,7 @@ from scipy import sparse
 from truelabel.features.columns import Values
 from truelabel.features.ngrams import Vocabulary, ngram_matrix
 from truelabel.files.header import name_key
+from truelabel.files.quantities import TRUTHS
 from truelabel.threads import parts
 
 MAX_SCALED_ROWS = 10_000  # that the centre and spread of each number are taken from
@@ -60,7 +61,7 @@ class TableEncoder:
     def fit(cls, values: Values) -> "TableEncoder":
         """Learn the scales and levels of some rows."""
         numbers = values.numbers
-        centre, spread = _centre_and_spread(numbers[:: len(numbers) // MAX_SCALED_ROWS + 1])
+        centre, spread = centre_and_spread(numbers[:: len(numbers) // MAX_SCALED_ROWS + 1])
         mean, deviation, has_gaps = _moments(numbers, centre, spread)
         counted = [_repeated_levels(*column) for column in values.categories]
         n_dense = _dense_levels([counts for _, counts in counted], len(values))
@@ -89,6 +90,16 @@ class TableEncoder:
         return Features(
             dense, columns, len(codes), self._wide(values.sparse, codes), ngrams, values.embedding
         )
+
+    def are_unseen(self, category: int, texts: np.ndarray) -> np.ndarray:
+        """Tell which texts are no spelling of any level of one column of categories."""
+        return self._indexes[category].positions(texts) == len(self.levels[category])
+
+    def distances(self, number: int, values: np.ndarray) -> np.ndarray:
+        """Return how far out some values of one column of numbers lie, in spreads or in deviations if fewer."""
+        relative = _relative(values, self.centre[number], self.spread[number])
+        standard = (_compress(relative.copy()) - self.mean[number]) / self.deviation[number]
+        return np.minimum(np.abs(relative), np.abs(standard))
 
     def _fill_dense(self, dense: np.ndarray, relative: np.ndarray, codes: np.ndarray) -> None:
         """Write the standardised numbers, the marks of their gaps, and the common categories into zeros."""
@@ -124,16 +135,29 @@ class _LevelIndex:
 
     @cached_property
     def loose(self) -> dict[str, int]:
-        """The levels by a spelling that ignores letter case and spacing, where only one has it."""
-        keys = list(map(name_key, self.exact))
+        """The levels by their `_level_key`, where only one has it, and a yes and a no by their other words."""
+        keys = list(map(_level_key, self.exact))
         uses = Counter(keys)
-        return {key: position for position, key in enumerate(keys) if uses[key] == 1}
+        loose = {key: position for position, key in enumerate(keys) if uses[key] == 1}
+        # Among other levels, a NO without a YES may be Norway.
+        filled = uses.keys() - {""}
+        pairs = [pair for pair in TRUTHS if filled.issuperset(pair) or filled.issubset(pair)]
+        if len(pairs) == 1:
+            for own, words in zip(pairs[0], zip(*TRUTHS, strict=True), strict=True):
+                loose |= {word: loose[own] for word in words if own in loose and word not in uses}
+        return loose
 
     def positions(self, texts: np.ndarray) -> np.ndarray:
         found = np.fromiter(map(self.exact.get, texts, repeat(-1)), np.int32, len(texts))
         if len(unknown := (found < 0).nonzero()[0]):
-            found[unknown] = [self.loose.get(name_key(text), len(self.exact)) for text in texts[unknown]]
+            found[unknown] = [self.loose.get(_level_key(text), len(self.exact)) for text in texts[unknown]]
         return found
+
+
+def _level_key(text: str) -> str:
+    """Return what is left of a text without its letter case, its spacing and the leading zeros of digits."""
+    key = name_key(text)
+    return (key.lstrip("0") or "0") if key.isdigit() else key
 
 
 def _repeated_levels(codes: np.ndarray, texts: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -168,7 +192,7 @@ def _moments(numbers: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> tup
     return mean, np.sqrt(np.where(variance > 1e-12 * mean**2, variance, np.inf)), has_gaps
 
 
-def _centre_and_spread(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def centre_and_spread(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's median, and the median distance from it of the values that differ from it."""
 
     def median(columns: np.ndarray, otherwise: float) -> np.ndarray:

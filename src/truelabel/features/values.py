@@ -12,6 +12,7 @@ from pandas.api import types
 from truelabel.files.cells import MISSING
 from truelabel.files.dates import read_dates
 from truelabel.files.numbers import Readings, read_numbers
+from truelabel.files.quantities import read_quantities
 
 # The longer names settle texts that read two ways, such as 1,234 and 01/02/2024, as the training data did.
 Kind = Literal[
@@ -133,7 +134,9 @@ def _filled_levels(column: pd.Series) -> pd.Series:
 
 
 def _number_readings(texts: pd.Series) -> Readings:
-    return read_numbers(pa.array([_TRUTH.get(text, text) for text in texts], pa.string()))
+    spelled = [_TRUTH.get(text, text) for text in texts]
+    readings = read_numbers(pa.array(spelled, pa.string()))
+    return read_quantities(spelled) if np.isnan(readings.numbers()).any() else readings
 
 
 def _parse_numbers(texts: pd.Series, decimal: str = ".") -> pd.Series:

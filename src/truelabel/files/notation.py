@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from truelabel.files.cells import FIRST, Cells
 from truelabel.files.dates import date_formats, mostly_dates, read_dates
 from truelabel.files.numbers import read_numbers
+from truelabel.files.quantities import read_quantities
 
 MOSTLY = 0.9  # a column holds numbers, or dates, if this share of its distinct values does
 _DECIMAL_POINT = r"^-?0\.|\d{4}\.|\.(\d{1,2}|\d{4,})$"  # where a point cannot separate thousands
@@ -99,10 +100,19 @@ def _as_numbers(cells: Cells, *, known: bool) -> Notation | None:
         first = read_numbers(cells.texts[:FIRST]).numbers()
         if np.isnan(first).sum() >= len(first) / 2 or np.isfinite(cells.numbers.numbers()).mean() < MOSTLY:
             return None
+    elif _are_quantities(cells):
+        return None
     if cells.has_fractions:
         return Notation("number")
     two_ways = cells.texts.filter(cells.numbers.open)
     return Notation("number", cells.numbers.shown, doubtful=two_ways[0].as_py() if len(two_ways) else None)
+
+
+def _are_quantities(cells: Cells) -> bool:
+    """Tell whether a column of numbers is to stay text, as it would at fit, for the model to read."""
+    if not len(cells.texts) or np.isfinite(cells.numbers.numbers()).mean() >= MOSTLY:
+        return False
+    return bool(np.isfinite(read_quantities(cells.texts.to_pylist()).numbers()).mean() >= MOSTLY)
 
 
 def _as_dates(cells: Cells, *, known: bool) -> Notation | None:

@@ -13,6 +13,7 @@ from truelabel.files.notation import Conventions
 from truelabel.files.reading import open_table
 from truelabel.files.table import Table, counted, listed
 from truelabel.workflow.dataset import read_ids
+from truelabel.workflow.drift import check_drift
 from truelabel.workflow.media import (
     find_image_columns,
     image_home,
@@ -81,6 +82,8 @@ def read_new_rows(
     images = _image_columns(sample, [name for name in kinds if name not in plain], image)
     ids = opened.path_ids(sample, images) if ids is None else ids
     names, notices = names | images, opened.held.notices + typed.notices
+    unread = {names[own] for own, found in typed.unread.items() if found.count}
+    notices += check_drift(model, typed.frame.rename(columns=names), data.name, unread)
     if opened.files is not None:
         reader = PartReader.like(sample, typed, images)
         return NewRows(data.name, opened.files.only(reader.names), ids, notices, reader=reader, names=names)
