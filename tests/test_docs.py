@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -75,6 +76,7 @@ def test_the_commands_run(page, tiny_encoders, tmp_path, monkeypatch, request):
     make_the_files_that_examples_name(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mine", raising=False)  # another test has a module of that name
     for medium in DEFAULTS:
         monkeypatch.setitem(DEFAULTS, medium, str(getattr(tiny_encoders, medium)))
     for words in examples_of_the_command(page):

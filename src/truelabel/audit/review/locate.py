@@ -65,9 +65,14 @@ def locate(
 def _check_counted_from_zero(rows: np.ndarray, answers: np.ndarray, given: np.ndarray) -> None:
     """Refuse answers that agree with the labels of the rows just before theirs, and with no others nearby."""
     rows, answers = rows[answers >= 0], answers[answers >= 0]
+    if not len(rows):
+        return
     agreeing = {
         shift: np.count_nonzero(given.take(rows - shift, mode="clip") == answers) for shift in range(-1, 4)
     }
+    shares = np.bincount(given + 1, minlength=answers.max() + 2)[1:] / len(given)
+    if agreeing[0] < shares[answers].sum() / 2 - 1:
+        return  # far fewer than by chance: these are corrections
     for shift, start in ((1, "from 1"), (2, "as a spreadsheet's lines are, from the header on")):
         others = max(count for other, count in agreeing.items() if other != shift)
         if agreeing[shift] - others > MIN_LEAD * np.sqrt(len(rows)):
