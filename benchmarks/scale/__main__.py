@@ -26,7 +26,7 @@ CASES = {
     "table": Case(
         "write_table", (1_000_000,), ("library", "command", "prediction", "cluster", "clean_learning")
     ),
-    "stream": Case("write_table", (10_000_000,), ("command", "prediction", "cluster")),
+    "stream": Case("write_table", (10_000_000,), ("command", "cluster")),
     "embeddings": Case("write_embeddings", (100_000, 1000), ("library", "clean_learning")),
     "classes": Case("write_probabilities", (200_000, 5000), ("audit_labels", "find_label_issues"), 3),
     "rows": Case("write_probabilities", (1_000_000, 10), ("audit_labels", "find_label_issues"), 7),
