@@ -14,8 +14,9 @@ from truelabel.cluster import check_shared, is_on_cluster
 from truelabel.features.encoders.embedding import embed_images, embed_texts, image_keys
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.inputs import Table, column_names
+from truelabel.features.leaks import SETTLES, Finding
 from truelabel.features.media import Media, as_sources, is_file
-from truelabel.features.screen import screen
+from truelabel.features.screen import screen, screen_numbered
 from truelabel.features.values import WIDTHS, Kind, as_category, as_numbers, is_prose, kind_of
 from truelabel.files.images import Source, decode_all
 from truelabel.parted import PART_CELLS, Parted, Rows
@@ -112,36 +113,41 @@ class Columns:
         media: Media | None = None,
         n_rows: int | None = None,
     ) -> tuple["Columns", list[str]]:
-        """Return the columns to learn the class numbers `y` from, and a notice for each one left out.
+        """Return the columns to learn the class numbers `y` from, and a notice for each that is amiss.
 
         Unless `strict`, columns that look like identifiers are kept where they are text or all there is: the
         user's own estimator may know how to read them. Only with `media` can a column be text or an image.
         With `n_rows`, the table is a sample of one that has so many.
         """
-        n_columns, names, notices = table.shape[1], column_names(table), []
+        n_columns, names = table.shape[1], column_names(table)
         positions = list(range(n_columns))
-        if media and not isinstance(table, pd.DataFrame):
-            media.encoders([])  # to refuse one that was named in vain
         if sparse.issparse(table) and n_columns > MAX_DENSIFIED:
+            if media:
+                media.encoders([])  # to refuse one that was named in vain
             filled = np.bincount(table.indices, minlength=n_columns)
             positions = np.sort(np.argsort(-filled, kind="stable")[:MAX_DENSIFIED]).tolist()
             return cls(n_columns, None, positions, ["number"] * MAX_DENSIFIED, wide_sparse=True), []
-        if not isinstance(table, pd.DataFrame):
-            return cls(n_columns, None, positions, ["number"] * n_columns), []
-        kinds = [kind_of(column) for _, column in table.items()]
-        kinds = media.kinds(table, kinds) if media else kinds
+        kinds: list[Kind] = ["number"] * n_columns
+        if isinstance(table, pd.DataFrame):
+            kinds = [kind_of(column) for _, column in table.items()]
+            kinds = media.kinds(table, kinds) if media else kinds
+        findings: dict[Any, Finding] = {}
         if names:
             findings = screen(table, kinds, y, n_rows)
-            faults = {name: finding.text for name, finding in findings.items() if finding.leave_out}
-            kept = [i for i, name in enumerate(names) if name not in faults]
-            if not strict:
-                kept = [i for i in positions if i in kept or is_prose(table[names[i]])] or positions
-            if not kept:
-                reasons = "; ".join(f"{name!r} {fault}" for name, fault in list(faults.items())[:5])
-                raise ValueError(f"There is no usable column: {reasons}. Add columns that describe each row.")
-            notices = [f"The column {name!r} is left out: it {fault}." for name, fault in faults.items()]
-            notices += [f"The column {n!r} {found.text}." for n, found in findings.items() if n not in faults]
-            positions = sorted(kept, key=names.__getitem__)
+        elif strict:
+            findings = screen_numbered(table, kinds, y)
+            if sum(finding.leave_out for finding in findings.values()) == n_columns:
+                findings = dict.fromkeys(findings, SETTLES)  # as in scikit-learn, any array can be fitted
+        faults = {name: finding.text for name, finding in findings.items() if finding.leave_out}
+        kept = [i for i, name in enumerate(names or positions) if name not in faults]
+        if names and not strict:
+            kept = [i for i in positions if i in kept or is_prose(table[names[i]])] or positions
+        if not kept:
+            reasons = "; ".join(f"{name!r} {fault}" for name, fault in list(faults.items())[:5])
+            raise ValueError(f"There is no usable column: {reasons}. Add columns that describe each row.")
+        notices = [f"The column {name!r} is left out: it {fault}." for name, fault in faults.items()]
+        notices += [f"The column {n!r} {found.text}." for n, found in findings.items() if n not in faults]
+        positions = sorted(kept, key=names.__getitem__) if names else kept
         kinds = [kinds[i] for i in positions]
         encoders, lacking = media.encoders(kinds) if media else ([], [])
         return cls(n_columns, names, positions, kinds, encoders=encoders), notices + lacking

@@ -1,18 +1,21 @@
 """Columns that must not be features, or need a warning: identifiers, and those that give the label away."""
 
 import re
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from truelabel.features import leaks
+from truelabel.features.inputs import Table
+from truelabel.features.leaks import HIDES, MIN_ROWS, Finding, Labels
 from truelabel.features.values import DAY_FIRST, MAX_CODES, WIDTHS, Kind, as_category, as_numbers
+from truelabel.files.cells import MISSING
 
-MIN_ROWS = 30  # on fewer, an honest column can look like either by chance
 MAX_ROWS = 50_000  # that are looked at
 MIN_DISTINCT = 0.95  # values for each row in an identifier, which may have gaps and repeated rows
-MIN_FILLED = 0.9
-MAX_EXCEPTIONS = 0.01
+_BLANK = {spelling for word in MISSING for spelling in (word, word.lower(), word.upper())}
 _AMOUNT = re.compile(r"\W{0,2}\d+([.,:/]\d+)+\s?\D{0,4}$|\d+ \D{1,4}$")
 _NAMED_AS_ID = re.compile(
     r"(?i:(^|[\W_])(id|uid|index|row|key|no|nr|number|unnamed: 0)$)|[a-z](Id|ID|Number)$"
@@ -20,25 +23,14 @@ _NAMED_AS_ID = re.compile(
 # Ends the name of the column in which `truelabel apply` keeps the labels as they were.
 OLD_LABELS = "_before_truelabel"
 
-
-class Finding(NamedTuple):
-    """What is amiss with a column, as the end of a sentence that starts with "it"."""
-
-    text: str
-    leave_out: bool = True
-
-
 _OLD = Finding("holds the labels from before they were corrected")
 _ROW_NUMBER = Finding("numbers the rows, like an identifier")
 _IDENTIFIER = Finding("has another value in nearly every row, like an identifier")
-_IN_ORDER = Finding("follows the order of rows that are sorted by label, which would hide every wrong label")
-_COPY = Finding("repeats the label under another name, which would hide every wrong label")
-_PART_OF_COPY = Finding(
-    "spells the label out together with other columns, which would hide every wrong label"
+_SERIAL = Finding(f"is a serial number with a range of its own for each class, {HIDES}")
+_IN_ORDER = Finding(
+    f"follows the order of rows that are sorted by label, {HIDES}. To keep it, shuffle the rows"
 )
-_IF_DERIVED = "If it was derived from the label, it hides the wrong labels: leave it out and run again"
-_SETTLES = Finding(f"all but settles the label, as a subcategory does. {_IF_DERIVED}", leave_out=False)
-_FOLLOWS = Finding(f"is all but settled by the label, as a wider category is. {_IF_DERIVED}", leave_out=False)
+_PART_OF_COPY = Finding(f"spells the label out together with other columns, {HIDES}")
 
 
 def holds_old_labels(name: object) -> bool:
@@ -52,8 +44,7 @@ def screened_rows(y: np.ndarray) -> np.ndarray:
     >>> screened_rows(np.array([0, -1, 1])).tolist()
     [0, 2]
     """
-    rows = np.flatnonzero(y >= 0)
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).round().astype(int)]
+    return leaks.evenly(np.flatnonzero(y >= 0), MAX_ROWS)
 
 
 def screen(
@@ -67,84 +58,132 @@ def screen(
     rows, n_rows = screened_rows(y), n_rows or len(y)
     if len(rows) < MIN_ROWS:
         return old
-    sample, y = frame if len(rows) == len(frame) else frame.iloc[rows], y[rows]
+    sample, labels = frame if len(rows) == len(frame) else frame.iloc[rows], Labels(y[rows])
     found = {
         name: finding
         for (name, column), kind in zip(sample.items(), kinds, strict=True)
-        if (finding := _examine(column, kind, y, n_rows))
+        if (finding := _examine(column, kind, labels, n_rows))
     }
     # Each column of a one-hot label says little, and together they say all.
-    following = [name for name, finding in found.items() if finding == _FOLLOWS]
+    following = [name for name, finding in found.items() if finding == leaks.FOLLOWS]
     if following:
         codes = np.column_stack([as_category(sample[name])[0] for name in following])
-        if _against_label(np.unique(codes, axis=0, return_inverse=True)[1].ravel(), y) in (_COPY, _SETTLES):
+        together = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+        if leaks.by_values(together, labels.y) in (leaks.COPY, leaks.SETTLES):
             found |= dict.fromkeys(following, _PART_OF_COPY)
     return found | old
 
 
-def _examine(column: pd.Series, kind: Kind, y: np.ndarray, n_rows: int) -> Finding | None:
+def screen_numbered(table: Table, kinds: list[Kind], y: np.ndarray) -> dict[int, Finding]:
+    """Return, by position, the copies of the label and the tagged texts among columns that have no names.
+
+    These may be thousands of pixels or an embedding, so a few pairs of rows pick the columns to look at.
+    """
+    rows = screened_rows(y)
+    if len(rows) < MIN_ROWS or (labels := Labels(y[rows])).outside_largest < leaks.MIN_RARE:
+        return {}
+    by_class = rows[np.argsort(labels.y, kind="stable")]
+
+    def share_equal(shift: int, *, same_label: bool) -> Any:
+        partners = np.roll(by_class, shift)
+        pairs = leaks.evenly(np.flatnonzero((y[by_class] == y[partners]) == same_label), leaks.PROBES)
+        equal = _cells(table, by_class[pairs]) == _cells(table, partners[pairs])
+        return equal.sum(axis=0) / max(len(pairs), 1)
+
+    likely = (share_equal(1, same_label=True) > 0.8) & (share_equal(len(rows) // 2, same_label=False) < 0.2)
+    found = {}
+    for i in np.flatnonzero(likely).tolist():
+        if leaks.by_values(pd.factorize(_cells(table, rows, i))[0], labels.y) == leaks.COPY:
+            found[i] = leaks.COPY
+    for i, kind in enumerate(kinds):
+        if kind == "text" and i not in found:
+            codes, levels = as_category(table.iloc[rows, i])
+            if tagged := leaks.by_words(levels[codes], labels):
+                found[i] = tagged
+    return found
+
+
+def _cells(table: Table, rows: np.ndarray, column: int | None = None) -> np.ndarray:
+    """Return some rows as an array, or only their cells in one column."""
+    if isinstance(table, pd.DataFrame):
+        cells = (table if column is None else table.iloc[:, column]).iloc[rows].to_numpy()
+        return np.where(pd.isna(cells), np.nan, cells) if cells.dtype == object else cells
+    if sparse.issparse(table):
+        return table[rows].toarray() if column is None else table[:, [column]].toarray()[rows, 0]
+    return table[rows] if column is None else table[rows, column]
+
+
+def _examine(column: pd.Series, kind: Kind, labels: Labels, n_rows: int) -> Finding | None:
+    """Return the first finding that leaves a column out or, failing that, the first that names it."""
     if kind == "image":
         return None
     if kind in WIDTHS:
-        return _examine_numbers(as_numbers(column, kind)[:, 0], str(column.name), kind, y, n_rows)
+        findings = _examine_numbers(column, kind, labels, n_rows)
+    else:
+        findings = _examine_texts(column, kind, labels)
+    return max(filter(None, findings), key=lambda finding: finding.leave_out, default=None)
+
+
+def _examine_texts(column: pd.Series, kind: Kind, labels: Labels) -> list[Finding | None]:
     codes, levels = as_category(column)
-    found = _against_label(np.where((levels == "")[codes], -1, codes), y)
-    if found or kind == "text":
-        return found
-    unique = np.count_nonzero(np.bincount(codes) == 1) > MIN_DISTINCT * len(y)
+    blank = np.array([level in _BLANK for level in levels])
+    found = [
+        leaks.by_values(np.where((levels == "")[codes], -1, codes), labels.y),
+        leaks.by_blanks(np.where(blank[codes], -1, codes), labels),
+    ]
+    if kind != "text" and not found[0]:
+        found.append(_as_identifier(codes, levels))
+    if not any(found) and (kind == "text" or len(levels) > max(len(codes) / 5, MAX_CODES)):
+        found.append(leaks.by_words(levels[codes], labels))
+    return found
+
+
+def _as_identifier(codes: np.ndarray, levels: np.ndarray) -> Finding | None:
+    unique = np.count_nonzero(np.bincount(codes) == 1) > MIN_DISTINCT * len(codes)
     if len(levels) > MAX_CODES and np.mean([bool(_AMOUNT.match(level)) for level in levels[:200]]) > 0.9:
         advice = f"looks like amounts or dates, such as {levels[0]!r}, that cannot be read as such"
         return Finding(f"{advice}. Convert it first", leave_out=bool(unique))
     return _IDENTIFIER if unique else None
 
 
-def _examine_numbers(
-    numbers: np.ndarray, name: str, kind: Kind, y: np.ndarray, n_rows: int
-) -> Finding | None:
+def _examine_numbers(column: pd.Series, kind: Kind, labels: Labels, n_rows: int) -> list[Finding | None]:
+    numbers, dates = as_numbers(column, kind)[:, 0], kind in DAY_FIRST
     codes, distinct = pd.factorize(numbers)
-    if len(distinct) < MIN_DISTINCT * len(y):
-        return None if kind in DAY_FIRST else _against_label(codes, y)
-    numbers, y = numbers[codes >= 0], y[codes >= 0]
-    whole = kind not in DAY_FIRST and np.isfinite(distinct).all() and (distinct == distinct.round()).all()
-    if whole and (_NAMED_AS_ID.search(name) or _are_serial(distinct, len(numbers), n_rows)):
-        return _ROW_NUMBER
-    monotonic = (numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all()
-    if monotonic and 0 < np.count_nonzero(np.diff(y)) < len(np.unique(y)):
-        # A measurement may be what the rows were sorted by, and what the classes are ranges of.
-        return _IN_ORDER if whole or kind in DAY_FIRST else _SETTLES
-    return None
+    if not len(distinct):
+        return []
+    whole = bool(np.isfinite(distinct).all() and (distinct == distinct.round()).all())
+    found: list[Finding | None] = []
+    if len(distinct) < MIN_DISTINCT * len(codes):
+        found.append(None if dates else leaks.by_values(codes, labels.y))
+    elif whole and not dates:
+        consecutive = np.ptp(distinct) + 1 < 1.1 * n_rows and _seldom_repeat(codes, distinct, times=4)
+        if consecutive or _NAMED_AS_ID.search(str(column.name)):
+            return [_ROW_NUMBER]
+    found.append(leaks.by_blanks(codes, labels))
+
+    # The classes may be bands of a measurement, such as an income, and the rows sorted by it. So ranges leave
+    # a column out only with a sign that it measures nothing: a time of day, pages, numbers that never repeat.
+    own_ranges, in_order = leaks.by_ranges(numbers, labels)
+    if own_ranges and whole and not dates and _seldom_repeat(codes, distinct, times=10):
+        found.append(_SERIAL)
+    elif in_order and (not whole if dates else whole and _are_pages(codes, labels)):
+        found.append(_IN_ORDER)
+    elif in_order or (own_ranges and (whole or dates)):
+        found.append(leaks.RANGES)
+    return found
 
 
-def _are_serial(distinct: np.ndarray, n_drawn: int, n_rows: int) -> bool:
-    """Tell whether whole numbers span no more than the rows do, yet repeat far less than amounts would."""
-    span = np.ptp(distinct) + 1
+def _seldom_repeat(codes: np.ndarray, distinct: np.ndarray, times: int) -> bool:
+    """Tell whether whole numbers repeat so many `times` less often than amounts of their span would."""
+    n_drawn, span = np.count_nonzero(codes >= 0), np.ptp(distinct) + 1
     repeats_by_chance = n_drawn + span * np.expm1(-n_drawn / span)
-    return bool(span < 1.1 * n_rows and n_drawn - len(distinct) + 1 < repeats_by_chance / 4)
+    return bool(n_drawn - len(distinct) + 1 < repeats_by_chance / times)
 
 
-def _against_label(codes: np.ndarray, y: np.ndarray) -> Finding | None:
-    """Tell whether a column's values settle the label, or the label settles them, or both. -1 is no value."""
-    filled = codes >= 0
-    codes, y = codes[filled], y[filled]
-    sizes, label_sizes = np.bincount(codes), np.bincount(y)
-    n_values, few_values = np.count_nonzero(sizes), len(y) / 5
-    if not 1 < n_values <= max(few_values, min(1.1 * len(label_sizes), len(y) - MIN_ROWS)):
-        return None
-    pairs, counts = np.unique(codes * len(label_sizes) + y, return_counts=True)
-
-    def settles(by: np.ndarray, allowed: float) -> bool:
-        """Tell whether few rows are outside the commonest pair of their value, or of their label."""
-        largest = np.zeros(by.max() + 1, dtype=int)
-        np.maximum.at(largest, by, counts)
-        return bool(allowed > 0 and len(y) - largest.sum() <= allowed)
-
-    # Exceptions count against the rows outside the largest class, or any column would give a rare label away.
-    other_labels, other_values = len(y) - label_sizes.max(), len(y) - sizes.max()
-    values, labels = np.divmod(pairs, len(label_sizes))
-    mostly_filled = filled.mean() >= MIN_FILLED
-    if settles(values, MAX_EXCEPTIONS * other_labels):
-        if settles(labels, MAX_EXCEPTIONS * other_labels) and (mostly_filled or other_labels >= MIN_ROWS):
-            return _COPY
-        return _SETTLES if mostly_filled and n_values <= few_values else None
-    telling = mostly_filled and other_values >= MIN_ROWS / 3
-    return _FOLLOWS if telling and settles(labels, MAX_EXCEPTIONS * other_values) else None
+def _are_pages(codes: np.ndarray, labels: Labels) -> bool:
+    """Tell whether the values come in runs of one length, some of which go on from one class into the next."""
+    turns = np.diff(codes) != 0
+    lengths = np.diff(np.flatnonzero(turns))
+    if len(lengths) < leaks.MIN_RARE or np.ptp(lengths) > 1 or lengths.min() < 2:
+        return False
+    return bool((np.diff(labels.y) != 0)[~turns].any())
