@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from truelabel.features.columns import Values
+from truelabel.features.rows import Values
 from truelabel.features.table import TableEncoder
 from truelabel.features.values import as_category
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from truelabel.features.columns import Values
 from truelabel.features.ngrams import MAX_CHARACTERS
+from truelabel.features.rows import Values
 from truelabel.parted import Parted
 from truelabel.threads import parts
 

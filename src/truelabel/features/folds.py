@@ -12,9 +12,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from truelabel.features.columns import Values
 from truelabel.features.contents import Contents
 from truelabel.features.inputs import check_length
+from truelabel.features.rows import Values
 from truelabel.noise.sample import bounded_sample
 
 MIN_STOCK_ROWS, STOCK_SHARE = 20, 0.02

@@ -144,7 +144,8 @@ def by_ranges(numbers: np.ndarray, labels: Labels) -> tuple[bool, bool]:
     # Numbers in no order within their class lie a third of its size from their place.
     places = np.arange(len(y))
     drift = min(np.abs(ranks - order).mean() for order in (places, places[::-1])) / sizes[y].mean()
-    return misses <= MAX_EXCEPTIONS, labels.are_sorted and misses <= 2 * MAX_MISSES and drift <= MAX_MISSES
+    in_order = labels.are_sorted and misses <= 2 * MAX_MISSES and drift <= MAX_MISSES
+    return bool(misses <= MAX_EXCEPTIONS), bool(in_order)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from truelabel.features.columns import Values
 from truelabel.features.ngrams import Vocabulary, ngram_matrix
+from truelabel.features.rows import Values
 from truelabel.files.header import name_key
 from truelabel.files.quantities import TRUTHS
 from truelabel.threads import parts

@@ -10,12 +10,13 @@ from sklearn.utils import indexable
 
 from truelabel.audit.review.answers import Answers
 from truelabel.audit.review.identity import Identity
-from truelabel.features.columns import Columns, Values
+from truelabel.features.columns import Columns
 from truelabel.features.contents import Contents
 from truelabel.features.folds import Folds, assign_folds
 from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
 from truelabel.features.labels import check_weights, encode_labels, split_weights
 from truelabel.features.media import Media
+from truelabel.features.rows import Values
 from truelabel.features.unreadable import skip_unreadable, skipped_notice
 from truelabel.files.pieces import release_memory
 from truelabel.files.stored import StoredFrame

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from truelabel.features.columns import Columns, Values
+from truelabel.features.columns import Columns
 from truelabel.features.inputs import Table, as_table
 from truelabel.features.media import is_text, sample_of
+from truelabel.features.rows import Values
 from truelabel.features.table import Features, TableEncoder
 from truelabel.nn.training.feed import Rows
 
