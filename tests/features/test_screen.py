@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits, load_iris
+from sklearn.linear_model import LogisticRegression
 
 from truelabel import RobustClassifier
 from truelabel.features.columns import Columns
@@ -202,3 +203,9 @@ def test_the_names_of_the_classes_and_the_order_of_the_columns_change_nothing():
     }
     renamed = found(np.array([2, 0, 3, 1])[y], **dict(reversed(columns.items())))
     assert found(y, **columns) == renamed == {"page": "out", "refund": "named"}
+
+
+def test_a_copy_of_the_label_that_the_users_estimator_gets_is_named():
+    frame = pd.DataFrame({"x": NOISE[:, 0], "copy": Y, "row": np.arange(600)})
+    notices = RobustClassifier(LogisticRegression()).fit(frame / 100, Y).audit_.notices
+    assert [notice[:22] for notice in notices] == ["Drop the column 'copy'"]

@@ -13,7 +13,7 @@ from truelabel.cluster import check_shared, is_on_cluster
 from truelabel.features.encoders.embedding import embed_images, embed_texts, image_keys
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.inputs import Table, column_names
-from truelabel.features.leaks import SETTLES, Finding
+from truelabel.features.leaks import HIDES, SETTLES, Finding
 from truelabel.features.media import Media, as_sources, is_file
 from truelabel.features.rows import Values
 from truelabel.features.screen import screen, screen_numbered
@@ -81,8 +81,7 @@ class Columns:
         if not kept:
             reasons = "; ".join(f"{name!r} {fault}" for name, fault in list(faults.items())[:5])
             raise ValueError(f"There is no usable column: {reasons}. Add columns that describe each row.")
-        notices = [f"The column {name!r} is left out: it {fault}." for name, fault in faults.items()]
-        notices += [f"The column {n!r} {found.text}." for n, found in findings.items() if n not in faults]
+        notices = _notices(findings, strict=strict)
         positions = sorted(kept, key=names.__getitem__) if names else kept
         kinds = [kinds[i] for i in positions]
         encoders, lacking = media.encoders(kinds) if media else ([], [])
@@ -207,6 +206,22 @@ class Columns:
             if kind == "image":
                 shown.isetitem(position, _absolute(table.iloc[:, position]))
         return shown.set_axis(self.column_kinds, axis=1) if list(shown.columns) == [0] else shown
+
+
+def _notices(findings: dict[Any, Finding], *, strict: bool) -> list[str]:
+    """Name the columns that are amiss, the worst first. The user's own estimator gets them all the same."""
+    worst = {name: found.text for name, found in findings.items() if found.leave_out}
+    if strict:
+        notices = [f"The column {name!r} is left out: it {text}." for name, text in worst.items()]
+    else:
+        hiding = {name: text for name, text in worst.items() if HIDES in text}
+        notices = [
+            f"Drop the column {name!r}, if your estimator uses it: it {text}."
+            for name, text in hiding.items()
+        ]
+    return notices + [
+        f"The column {name!r} {found.text}." for name, found in findings.items() if name not in worst
+    ]
 
 
 def _absolute(images: pd.Series) -> list[Source]:

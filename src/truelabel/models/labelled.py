@@ -82,7 +82,6 @@ class Labelled:
             weight = None if weight is None else check_weights(weight, codes)
             notices.append(skipped_notice(contents.unreadable))
         identity = Identity.of(len(codes), table if shown is None else shown, index)
-        notices = notices if media else []
         return cls(rows, read, columns, contents, classes, codes, weight, shown, index, identity, notices)
 
     @property
