@@ -1,6 +1,7 @@
 """Time on inputs of many shapes, beside what plain tools take for the like: ``python -m benchmarks.sweep``."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
+import truelabel
 from benchmarks import shapes
 from benchmarks.common import OUT, Store, markdown, timed
 from benchmarks.tables import for_boosting
@@ -130,6 +132,7 @@ def report() -> dict[str, Figures]:
 
 def small_command() -> dict[str, Figures]:
     """Run the whole command on 500 rows, beside a process that only imports scikit-learn, pandas and LightGBM."""
+    compileall.compile_dir(Path(truelabel.__file__).parent, quiet=1)  # as pip has done for those
     X, given = shapes.mixed(500)
     with tempfile.TemporaryDirectory() as folder:
         X.assign(label=given).to_csv(Path(folder, "data.csv"), index=False)
