@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from truelabel.features.leaks import evenly
 from truelabel.features.ngrams import MAX_CHARACTERS
 from truelabel.features.rows import Values
 from truelabel.parted import Parted
@@ -73,7 +74,7 @@ class Contents:
     def _likely_by_chance(self, rows: np.ndarray) -> np.ndarray:
         n_rows = len(self.keys)
         size = min(n_rows, MAX_REFERENCE_ROWS, MAX_REFERENCE_CELLS // max(self.width, 1))
-        reference = self.values.at(np.linspace(0, n_rows - 1, size).round().astype(np.intp), Values.join)
+        reference = self.values.at(evenly(np.arange(n_rows), size), Values.join)
         found = self.values.then(partial(_expected_once, reference, n_rows)).results(only=rows)
         return np.concatenate([likely for _, likely in found])
 

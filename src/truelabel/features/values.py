@@ -34,7 +34,7 @@ MAX_CODES = 32  # digits in a text column with no more values than this are code
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "timedelta", "timedelta64"}
 _DATES = {"date", "datetime", "datetime64", "period"}
 _MISSING = {word.lower() for word in MISSING}
-_TRUTH = {"true": "1", "false": "0"}
+TRUTH_DIGITS = {"true": "1", "false": "0"}
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -121,7 +121,7 @@ def _spell(value: Any) -> str:
     text = str(value).strip()
     if text.endswith(".0") and text[:-2].lstrip("-").isdigit():
         return text[:-2]
-    return text.lower() if len(text) in (4, 5) and text.lower() in _TRUTH else text
+    return text.lower() if len(text) in (4, 5) and text.lower() in TRUTH_DIGITS else text
 
 
 def _are_missing(texts: np.ndarray) -> np.ndarray:
@@ -134,7 +134,7 @@ def _filled_levels(column: pd.Series) -> pd.Series:
 
 
 def _number_readings(texts: pd.Series) -> Readings:
-    spelled = [_TRUTH.get(text, text) for text in texts]
+    spelled = [TRUTH_DIGITS.get(text, text) for text in texts]
     readings = read_numbers(pa.array(spelled, pa.string()))
     return read_quantities(spelled) if np.isnan(readings.numbers()).any() else readings
 

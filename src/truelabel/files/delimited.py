@@ -40,6 +40,7 @@ class DelimitedFile:
     Attributes
     ----------
     names : list of str
+    layout : Layout
     size : int
         About the bytes that it takes in memory.
     """
@@ -47,13 +48,13 @@ class DelimitedFile:
     def __init__(self, path: Path, wanted: Sequence[str]) -> None:
         with damage_explained(path):
             encoding, self._notices = encoding_of(path)
-            self._layout = _layout(path, encoding, wanted)
-        self.path, self.names, self.size = path, self._layout.names, path.stat().st_size
+            self.layout = _layout(path, encoding, wanted)
+        self.path, self.names, self.size = path, self.layout.names, path.stat().st_size
         self._wanted, self._quotes_are_closed = wanted, False
 
     def pieces(self, names: Sequence[str]) -> Iterator[Table]:
         """Yield some columns, a few rows at a time, without the blank rows."""
-        layout = self._layout
+        layout = self.layout
         with damage_explained(self.path):
             for batch in self._batches():
                 cells = pa.Table.from_batches([batch])
@@ -69,7 +70,7 @@ class DelimitedFile:
         return False
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        layout = self._layout
+        layout = self.layout
         ragged: list[pyarrow.csv.InvalidRow] = []
 
         def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
@@ -112,7 +113,7 @@ class DelimitedFile:
         raise ValueError(
             f"Near line {row.number:,}, a row of {self.path.name} has {counted(row.actual_columns, 'value')} "
             f"where the header has {row.expected_columns}: {row.text[:80]!r}. Correct or remove it. A value "
-            f"that holds {self._layout.delimiter!r} or a line break needs double quotes around it."
+            f"that holds {self.layout.delimiter!r} or a line break needs double quotes around it."
         ) from None
 
     def _check_one_header(self, cells: pa.Table) -> None:
@@ -133,7 +134,7 @@ class DelimitedFile:
             pc.any(pc.match_substring(c, "\n")).as_py() for c in cells.columns
         ):
             return
-        if line := _line_of_stray_quote(self.path, self._layout.encoding, self._layout.delimiter):
+        if line := _line_of_stray_quote(self.path, self.layout.encoding, self.layout.delimiter):
             raise ValueError(
                 f"A quoted value on line {line:,} of {self.path.name} is not closed properly, so rows run "
                 'together. Close it, and write a double quote inside a value as "".'

@@ -9,8 +9,6 @@ MAX_COLUMNS = 250_000  # of a file or a frame, where each column is looked at by
 MAX_MATRIX_COLUMNS = 100_000_000
 MAX_CELL_BYTES = 4_000_000
 MAX_PIXELS = 150_000_000
-# Past `ANY_SPREAD_CELLS`, a sheet may span only so many cells for each that is filled.
-MAX_SPREAD, ANY_SPREAD_CELLS = 100, 10_000_000
 MAX_UNPACKED_BYTES = 8_000_000_000
 # Past `ANY_RATIO_BYTES`, an archive may unpack to only so many times its own size.
 MAX_RATIO, ANY_RATIO_BYTES = 200, 50_000_000

@@ -86,7 +86,7 @@ class Labelled:
 
     @property
     def own(self) -> Any:
-        """X as an estimator of the user's takes it."""
+        """All rows, if they are in memory: X itself for an estimator of the user's, and otherwise its `Values`."""
         assert isinstance(self.rows.source, InMemory)
         return self.rows.source.data
 

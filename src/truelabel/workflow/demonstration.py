@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.report.summary import QUEUE
 from truelabel.files.notation import Conventions
 from truelabel.workflow.dataset import Dataset
 from truelabel.workflow.fitting import fit_model
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.lists import open_review
 from truelabel.workflow.progress import Progress, silent
-from truelabel.workflow.run import Run, write_run
+from truelabel.workflow.run import Run, planted_facts, write_run
 
 DATA = "digits.csv"
 PLANTED = "planted.csv"
@@ -52,11 +51,7 @@ def demo(*, out: str | Path = "truelabel-demo", seed: int = 0, progress: Progres
     progress("Writing the results")
     verdicts = model.audit_.rows["verdict"].iloc[rows]
     planted = pd.DataFrame({"row": rows, "true": truth[rows], "given": given[rows], "verdict": verdicts})
-    found = {
-        "rows": len(rows),
-        "called_wrong": int((verdicts == "wrong").sum()),
-        "in_review_queue": int(verdicts.isin(QUEUE).sum()),
-    }
+    found = planted_facts(verdicts)
     return write_run(
         review,
         model.audit_,

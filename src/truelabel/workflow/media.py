@@ -31,10 +31,10 @@ SECONDS_BETWEEN_NEWS = 1.0
 
 def is_image_folder(path: Path) -> bool:
     """Tell a folder of images from a file, and from a folder that holds the parts of a table."""
-    if not path.is_dir() or not files_in(path):
+    if not path.is_dir() or not (tables := files_in(path)):
         return path.is_dir()
     try:
-        return len(list_images(path).names) > len(files_in(path))  # the table is only a list of them
+        return len(list_images(path).names) > len(tables)  # the table is only a list of them
     except ValueError:
         return False
 

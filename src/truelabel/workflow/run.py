@@ -139,6 +139,15 @@ def write_run(
     return Run(folder, summary, audit, model)
 
 
+def planted_facts(verdicts: pd.Series) -> dict[str, int]:
+    """Return, for the summary, how many planted mistakes were found, given the verdict on each."""
+    return {
+        "rows": len(verdicts),
+        "called_wrong": int((verdicts == "wrong").sum()),
+        "in_review_queue": int(verdicts.isin(("wrong", "doubtful")).sum()),
+    }
+
+
 def how_to_use_answers(summary: Mapping[str, Any], folder: Path) -> str:
     """Say which command takes in a file of answers."""
     if summary["command"] != "demo":

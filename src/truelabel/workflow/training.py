@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.report.summary import QUEUE
 from truelabel.noise.planting import parse_noise
 from truelabel.workflow.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.lists import open_review
 from truelabel.workflow.progress import Progress, silent
 from truelabel.workflow.review import Review
-from truelabel.workflow.run import Run, write_run
+from truelabel.workflow.run import Run, planted_facts, write_run
 
 if TYPE_CHECKING:
-    from truelabel.audit.result import Audit
     from truelabel.nn.estimator.classifier import NeuralClassifier
     from truelabel.workflow.training_data import TrainingData
 
@@ -116,7 +114,8 @@ def train(
     if test is not None:
         facts["test"] = {"data": test.name, "sha256": loaded.digests[1]} | _test_facts(seeds, figures)
     if noise is not None:
-        facts["planted"] = planted = _planted_facts(audit, (labels != loaded.dataset.labels) & labels.notna())
+        changed = (labels != loaded.dataset.labels) & labels.notna()
+        facts["planted"] = planted = planted_facts(audit.rows["verdict"][changed.to_numpy()])
         review.notices.append(
             f"{planted['rows']:,} wrong labels were planted ({noise}). The given labels here include them."
         )
@@ -151,15 +150,6 @@ def _test_facts(seeds: Sequence[int], figures: list[dict[str, Any]]) -> dict[str
         for name in ("best", "last")
     }
     return {"runs": [{"seed": seed} | run for seed, run in zip(seeds, figures, strict=True)]} | means
-
-
-def _planted_facts(audit: "Audit", changed: pd.Series) -> dict[str, int]:
-    verdicts = audit.rows["verdict"][changed.to_numpy()]
-    return {
-        "rows": len(verdicts),
-        "called_wrong": int((verdicts == "wrong").sum()),
-        "in_review_queue": int(verdicts.isin(QUEUE).sum()),
-    }
 
 
 def _reporter(progress: Progress) -> Callable[[dict[str, float]], None]:

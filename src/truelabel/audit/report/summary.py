@@ -12,7 +12,6 @@ from truelabel.audit.comparison import Comparison
 if TYPE_CHECKING:
     from truelabel.audit.result import Audit
 
-QUEUE = ("wrong", "doubtful")
 MAX_CLASSES = 100
 MAX_MIX_UPS = 30
 # The strongest colour stands for at least this share, so that slight noise does not look alarming.

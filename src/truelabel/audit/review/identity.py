@@ -16,13 +16,12 @@ from scipy import sparse
 
 from truelabel.features.encoders.embedding import image_keys
 from truelabel.features.screen import holds_old_labels
-from truelabel.features.values import as_category, as_number
+from truelabel.features.values import TRUTH_DIGITS, as_category, as_number
 from truelabel.files.stored import StoredFrame
 from truelabel.parted import take_rows
 from truelabel.threads import parts
 
 _TYPED = re.compile(r"[+-]?[\d.]+([eE][+-]?\d+)?$|true$|false$|\d{4}-\d\d-\d\d([T ]\d\d:|$)")
-_TRUTH = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -165,7 +164,9 @@ def _column_bits(column: pd.Series) -> np.ndarray:
     codes, levels = as_category(column.map(_hashable) if column.dtype == object else column)
     bits = np.where(levels == "", np.uint64(0), hash_array(levels, categorize=False))
     typed = {
-        i: _TRUTH.get(text, text) for i, text in enumerate(levels) if len(text) < 40 and _TYPED.match(text)
+        i: TRUTH_DIGITS.get(text, text)
+        for i, text in enumerate(levels)
+        if len(text) < 40 and _TYPED.match(text)
     }
     if typed:
         texts = pd.Series(typed, dtype=object)

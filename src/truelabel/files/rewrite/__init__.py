@@ -39,8 +39,8 @@ def rewrite(table: Table | TableFiles, edit: Edit, out: Path) -> list[str]:
             parts = columnar.as_stored(_edited_parts(table, edit), table.path, edit.old_name)
             columnar.write_parts(parts, ".parquet", draft)
         elif suffix in DELIMITED or isinstance(table, TableFiles):
-            start = table if isinstance(table, Table) else next(table.members[0].file.pieces(table.names))
-            text.rewrite_delimited(table.path, start.layout, edit, draft)
+            file = table if isinstance(table, Table) else table.members[0].file
+            text.rewrite_delimited(table.path, file.layout, edit, draft)
         elif suffix in RECORDS:
             text.rewrite_records(table, edit, draft)
         else:
