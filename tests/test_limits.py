@@ -16,9 +16,9 @@ from PIL import Image
 from scipy import sparse
 
 from truelabel import RobustClassifier, audit_labels
-from truelabel.files import limits
-from truelabel.files.images import decode_all
-from truelabel.files.reading import read_table
+from truelabel.data import limits
+from truelabel.data.images import decode_all
+from truelabel.data.read.reading import read_table
 from truelabel.workflow import load_model
 
 CAPPED = (

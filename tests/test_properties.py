@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.planted import customers
 from truelabel import audit_labels, workflow
-from truelabel.files.header import name_key
+from truelabel.data.read.header import name_key
 
 AWKWARD = ["NA", "None", "01", "1.0", "=1+1", "-", "'x", "<b>", 'a,"b"', "row", "猫"]
 NAMES = st.sampled_from(AWKWARD) | st.text(st.characters(categories=["Ll", "Nd"]), min_size=1, max_size=5)

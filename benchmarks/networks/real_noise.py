@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.common import OUT, Store, markdown
 from truelabel import nn
-from truelabel.files.images import LazyImages, list_images
+from truelabel.data.images import LazyImages, list_images
 
 METHODS = ["cwd", "fdivergence", "dmi", "forward", "gce", "sce", "sr"]
 Split = tuple[Any, np.ndarray]

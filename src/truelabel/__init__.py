@@ -12,7 +12,7 @@ _HOMES = {
     "corrected_scorer": "truelabel.audit.scorer",
     "CWDClassifier": "truelabel.models.linear.cwd",
     "NeuralClassifier": "truelabel.nn",
-    "on_cluster": "truelabel.cluster",
+    "on_cluster": "truelabel.data.cluster",
     "RobustClassifier": "truelabel.models.robust",
 }
 __all__ = [name for name, home in _HOMES.items() if home != "truelabel.nn"]  # that one needs an extra

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from truelabel import audit_labels
-from truelabel.audit.report import excerpt, render, render_inline, review, suspects
-from truelabel.audit.report.summary import MAX_CLASSES, summarise
+from truelabel.report import excerpt, render, render_inline, review, suspects
+from truelabel.report.summary import MAX_CLASSES, summarise
 
 pytestmark = pytest.mark.filterwarnings("ignore:The probabilities look memorised")
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from truelabel.features.values import as_numbers, kind_of
-from truelabel.files.columns import read_columns
-from truelabel.files.table import Table
+from truelabel.data.parse.columns import read_columns
+from truelabel.data.parse.values import as_numbers, kind_of
+from truelabel.data.read.table import Table
 
 STEPS = np.arange(10, 50)
 FORMS = [

@@ -8,10 +8,10 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.linear_model import LogisticRegression
 
 from truelabel import RobustClassifier
-from truelabel.features.columns import Columns
+from truelabel.data.parse.values import kind_of
 from truelabel.features.media import Media
+from truelabel.features.schema import Schema
 from truelabel.features.screen import screen, screened_rows
-from truelabel.features.values import kind_of
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(4, size=600)
@@ -160,7 +160,7 @@ def test_an_earlier_version_of_the_label_is_named_and_a_good_predictor_is_not():
 def test_a_text_that_holds_its_own_label_is_named(form, column):
     def notices(names):
         texts = [form.format(name=name, text=text) for name, text in zip(names, WORDS, strict=True)]
-        return Columns.choose(pd.DataFrame({column: texts}), Y, media=Media(encoder=None))[1]
+        return Schema.choose(pd.DataFrame({column: texts}), Y, media=Media(encoder=None))[1]
 
     tags = np.array(["Sports", "World news", "Sci/Tech", "card_lost"])
     assert "tell each row's label" in notices(tags[Y])[0]
@@ -169,7 +169,7 @@ def test_a_text_that_holds_its_own_label_is_named(form, column):
 
 @pytest.mark.parametrize("hold", [np.asarray, pd.DataFrame, sparse.csr_array])
 def test_a_copy_of_the_label_among_numbered_columns_is_left_out(hold):
-    columns, notices = Columns.choose(hold(np.insert(NOISE, 1, 3 - Y, axis=1)), Y)
+    columns, notices = Schema.choose(hold(np.insert(NOISE, 1, 3 - Y, axis=1)), Y)
     assert columns.positions == [0, 2, 3]
     assert "column 1 is left out" in notices[0]
 
@@ -184,14 +184,14 @@ def test_wrong_labels_are_found_in_an_array_that_holds_a_copy_of_them():
 
 
 def test_an_array_of_nothing_but_the_label_is_kept_and_named():
-    columns, notices = Columns.choose(Y[:, None].astype(float), Y)
+    columns, notices = Schema.choose(Y[:, None].astype(float), Y)
     assert (columns.positions, len(notices)) == ([0], 1)
 
 
 @pytest.mark.parametrize("load", [load_iris, load_digits])
 def test_honest_data_gets_no_notice(load):
     X, y = load(return_X_y=True)
-    assert Columns.choose(X, y)[1] == Columns.choose(pd.DataFrame(X).add_prefix("x"), y)[1] == []
+    assert Schema.choose(X, y)[1] == Schema.choose(pd.DataFrame(X).add_prefix("x"), y)[1] == []
 
 
 def test_the_names_of_the_classes_and_the_order_of_the_columns_change_nothing():

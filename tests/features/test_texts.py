@@ -8,12 +8,12 @@ import pytest
 from tests.planted import called_wrong, tickets
 from truelabel import RobustClassifier
 from truelabel.features import ngrams
-from truelabel.features.columns import Columns
 from truelabel.features.encoders import source
 from truelabel.features.folds import assign_folds
 from truelabel.features.media import Media
+from truelabel.features.schema import Schema
 from truelabel.features.table import TableEncoder
-from truelabel.workflow.archive import load_model, save_model
+from truelabel.store.model_file import load_model, save_model
 
 SCRIPTS = {
     "Greek": (0x3B1, 24, " "),
@@ -24,11 +24,11 @@ SCRIPTS = {
 
 
 def kinds(frame, **options):
-    return Columns.choose(frame, np.arange(len(frame)) % 2, media=Media(encoder=None, **options))[0].kinds
+    return Schema.choose(frame, np.arange(len(frame)) % 2, media=Media(encoder=None, **options))[0].kinds
 
 
 def values_of(frame, y):
-    return Columns.choose(frame, y, media=Media(encoder=None))[0].read(frame)
+    return Schema.choose(frame, y, media=Media(encoder=None))[0].read(frame)
 
 
 def matrix(texts, new=None):

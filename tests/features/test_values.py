@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from truelabel.features.values import as_numbers, kind_of
+from truelabel.data.parse.values import as_numbers, kind_of
 
 DAYS = pd.Series(pd.date_range("2024-01-01", periods=60, freq="3D"))
 

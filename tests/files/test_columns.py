@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from truelabel.files.columns import read_columns, tell_unread
-from truelabel.files.notation import Conventions
-from truelabel.files.table import Table
+from truelabel.data.parse.columns import read_columns, tell_unread
+from truelabel.data.parse.notation import Conventions
+from truelabel.data.read.table import Table
 
 
 def convert(kind=None, fallback=None, delimiter=",", **columns):

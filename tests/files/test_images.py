@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from truelabel.files.images import LazyImages, decode_all, list_images, usual_size
+from truelabel.data.images import LazyImages, decode_all, list_images, usual_size
 
 
 def saved(image, format, **options):

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from truelabel.files.columns import read_columns, read_part
-from truelabel.files.pieces import TableFiles
-from truelabel.files.reading import read_table
-from truelabel.files.table import Table
+from truelabel.data.parse.columns import read_columns, read_part
+from truelabel.data.read.pieces import TableFiles
+from truelabel.data.read.reading import read_table
+from truelabel.data.read.table import Table
 
 DAYS = pd.date_range("2024-01-01", "2024-05-31")
 

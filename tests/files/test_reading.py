@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
 
-from truelabel.files.columns import read_columns
-from truelabel.files.reading import read_table
+from truelabel.data.parse.columns import read_columns
+from truelabel.data.read.reading import read_table
 
 CLEAN = (
     "city,amount,count,joined,member,label\n"

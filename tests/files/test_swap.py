@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from truelabel.files.swap import LOCK, replacing_files, settle
+from truelabel.data.write.swap import LOCK, replacing_files, settle
 
 NAMES = ["a.csv", "b.html", "c.json"]
 WHOLE = [dict.fromkeys(NAMES, run) | {"mine.txt": "mine"} for run in ("old", "new")]

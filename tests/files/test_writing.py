@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from truelabel.files.reading import read_table
-from truelabel.files.writing import WRITABLE, protect, replacing, unprotect, write_table
+from truelabel.data.read.reading import read_table
+from truelabel.data.write.writing import WRITABLE, protect, replacing, unprotect, write_table
 
 AWKWARD = [
     "=1+1",

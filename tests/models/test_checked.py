@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 
 from tests.planted import blobs, called_wrong
 from truelabel import RobustClassifier, corrected_scorer
-from truelabel.workflow.archive import load_model, save_model
+from truelabel.store.model_file import load_model, save_model
 
 
 def answered(audit, truth, n=100):

@@ -7,8 +7,8 @@ from sklearn.datasets import make_classification
 from tests.planted import called_wrong, flip
 from truelabel import RobustClassifier, noise
 from truelabel.features.ready_embedding import is_embedding
-from truelabel.features.rows import Values
-from truelabel.workflow.archive import load_model, save_model
+from truelabel.features.values import Values
+from truelabel.store.model_file import load_model, save_model
 
 
 def embedded(n_rows, seed):

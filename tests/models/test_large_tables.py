@@ -15,7 +15,7 @@ from truelabel.models.network import Network
 from truelabel.models.network_view import NetworkView
 from truelabel.models.ridge import Examples
 from truelabel.models.tree_columns import choose_columns
-from truelabel.workflow.archive import load_model, save_model
+from truelabel.store.model_file import load_model, save_model
 
 
 def crossed(n_rows, seed=0):

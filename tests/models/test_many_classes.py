@@ -10,7 +10,7 @@ from tests.planted import called_wrong, flip
 from truelabel import RobustClassifier
 from truelabel.models import iterative_ridge
 from truelabel.models.ridge import Examples
-from truelabel.workflow.archive import load_model, save_model
+from truelabel.store.model_file import load_model, save_model
 
 N_CLASSES = 150
 

@@ -68,5 +68,6 @@ def test_the_grid_stops_when_time_is_up_and_continues_later(pictures, tmp_path, 
 
 @pytest.mark.slow
 def test_the_networks_and_their_benchmark_import_on_a_bare_gpu_host():
-    code = "import sys, benchmarks.networks.cifar; print({'lightgbm', 'sklearn', 'truelabel.files'} & set(sys.modules))"
+    absent = {"lightgbm", "sklearn", "truelabel.data.read"}
+    code = f"import sys, benchmarks.networks.cifar; print({absent} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

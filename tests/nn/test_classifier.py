@@ -15,7 +15,7 @@ from truelabel.nn.estimator import job
 from truelabel.noise.head_cells import read_cells
 from truelabel.noise.head_objective import Likelihood
 from truelabel.noise.head_prior import Parameters
-from truelabel.workflow.archive import load_model, save_model
+from truelabel.store.model_file import load_model, save_model
 
 
 def f1_of_wrong(model, data):

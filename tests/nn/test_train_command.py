@@ -10,8 +10,10 @@ from typer.testing import CliRunner
 
 from truelabel import workflow
 from truelabel.cli.commands import app
-from truelabel.files import limits
-from truelabel.workflow import folder, image_data, training
+from truelabel.data import limits
+from truelabel.store import folder
+from truelabel.workflow import training
+from truelabel.workflow.inputs import image_data
 
 NAMES = np.array(["blue", "green", "red"])[::-1]
 QUICK = "--method robvolminnet --network wide-mlp --epochs 3 --set batch_size=16 --workers 0"

@@ -4,11 +4,11 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, softmax
 
 from truelabel import noise
+from truelabel.data.sampling import bounded_sample
 from truelabel.noise.head import fit_head
 from truelabel.noise.head_cells import read_cells
 from truelabel.noise.head_objective import Likelihood
 from truelabel.noise.head_prior import Parameters, Prior
-from truelabel.noise.sample import bounded_sample
 
 
 def drawn(matrix, n_rows=6000, sharpness=4):

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from tests.planted import customers, flip, patterns, tickets
 from truelabel import RobustClassifier, workflow
-from truelabel.workflow.archive import save_model
+from truelabel.store.model_file import save_model
 
 FOLDER = Path(__file__).parent
 NAMES = np.array(["01", "NA", "Köln"])

@@ -12,7 +12,7 @@ import pytest
 
 from tests.planted import customers
 from truelabel import workflow
-from truelabel.workflow.archive import RECORDS
+from truelabel.store.model_file import RECORDS
 
 FOLDER = Path(__file__).parent
 MODELS = sorted(FOLDER.glob("*.truelabel"))

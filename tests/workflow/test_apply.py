@@ -8,7 +8,7 @@ import pytest
 
 from tests.planted import blobs
 from truelabel import RobustClassifier, workflow
-from truelabel.files import delimited, parquet, pieces
+from truelabel.data.read import delimited, parquet, pieces
 
 NAMES = np.array(["=SUM(A1)", "-x", "stay"])
 NOTES = ["=1+1", "'quoted", "007", "1.50", "NA", 'a "b", c', "two\nlines", " Köln ", "@home", ""]

@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from tests.planted import blobs, customers
 from truelabel import RobustClassifier
 from truelabel.models.iterative_ridge import PrunedRidge
-from truelabel.workflow.archive import load_model, save_model
-from truelabel.workflow.tree_text import checked_trees
+from truelabel.store.model_file import load_model, save_model
+from truelabel.store.tree_text import checked_trees
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,10 @@ from typer.testing import CliRunner
 
 from tests.planted import blobs, customers, patterns, tickets
 from tests.workflow.test_streaming import assert_same, in_parts, labels, save
-from truelabel import RobustClassifier, cluster, on_cluster, workflow
+from truelabel import RobustClassifier, on_cluster, workflow
 from truelabel.cli.commands import app
-from truelabel.features import columns
+from truelabel.data import cluster
+from truelabel.features import schema as columns
 from truelabel.models import budget
 
 distributed = pytest.importorskip("distributed")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from truelabel import workflow
-from truelabel.files import pieces
+from truelabel.data.read import pieces
 
 N = 300
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from truelabel.workflow.labels import check_classes, tidy_labels
+from truelabel.workflow.inputs.labels import check_classes, tidy_labels
 
 
 def column(counts):

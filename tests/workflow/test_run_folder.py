@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from truelabel import workflow
-from truelabel.workflow import run as writer
+from truelabel.workflow.runs import run as writer
 
 
 def contents(folder):

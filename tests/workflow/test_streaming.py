@@ -9,9 +9,9 @@ import pytest
 from tests.planted import customers, tickets
 from truelabel import audit_labels, workflow
 from truelabel.audit import large
+from truelabel.data.read import delimited, parquet, pieces
+from truelabel.data.stored import StoredFrame
 from truelabel.features import screen
-from truelabel.files import delimited, parquet, pieces
-from truelabel.files.stored import StoredFrame
 from truelabel.models import budget
 
 CLASSES = np.array(["stay", "leave", "größer"])

@@ -1,1 +1,1 @@
-"""From scores and labels to an `Audit`, and its report."""
+"""From scores and labels to an `Audit`."""

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from truelabel.audit.beliefs import Beliefs
-from truelabel.audit.review.measure import Draw, Z, measure_share
+from truelabel.review.measure import Draw, Z, measure_share
 from truelabel.threads import parts
 
 MAX_INVERTED_CLASSES = 1000

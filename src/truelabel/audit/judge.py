@@ -11,9 +11,9 @@ import pandas as pd
 from truelabel.audit import large
 from truelabel.audit.beliefs import Beliefs, Believed, as_class_numbers, believed, gather, likeliest
 from truelabel.audit.result import Audit
-from truelabel.audit.review.identity import Identity
+from truelabel.data.parts import Parted
+from truelabel.features.identity import Identity
 from truelabel.noise.head import Head
-from truelabel.parted import Parted
 
 NO_NOISE = 0.01  # a head whose rates are all below this is itself a plain model
 FEW_ROWS = 10

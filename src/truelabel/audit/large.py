@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from truelabel.parted import PART_CELLS, Rows
+from truelabel.data.parts import PART_CELLS, Positions
 from truelabel.threads import all_cores, each, parts
 
 MAX_HELD_CELLS = 30_000_000
@@ -34,7 +34,7 @@ class OnDisk:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
-    def __setitem__(self, rows: Rows, values: np.ndarray) -> None:
+    def __setitem__(self, rows: Positions, values: np.ndarray) -> None:
         # Not through a memory map, where a full disk would kill the process.
         values = np.ascontiguousarray(values, dtype=np.float32)
         runs = [(rows.start, values)] if isinstance(rows, slice) else zip(rows.tolist(), values, strict=True)
@@ -49,7 +49,7 @@ class OnDisk:
                 f"({error.strerror}). Free some space, or name another folder in TMPDIR."
             ) from None
 
-    def __getitem__(self, rows: Rows) -> np.ndarray:
+    def __getitem__(self, rows: Positions) -> np.ndarray:
         # A map of its own for each read, so that the pages read are given back with the result.
         return np.asarray(np.memmap(self._file, np.float32, "r", shape=self.shape)[rows])
 
@@ -63,7 +63,7 @@ class Recomputed:
     def __init__(self, n_rows: int, n_classes: int, compute: Callable[[np.ndarray], np.ndarray]) -> None:
         self.shape, self._compute = (n_rows, n_classes), compute
 
-    def __getitem__(self, rows: Rows) -> np.ndarray:
+    def __getitem__(self, rows: Positions) -> np.ndarray:
         rows = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         found = np.empty((len(rows), self.shape[1]), dtype=np.float32)
         with all_cores():

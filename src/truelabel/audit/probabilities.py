@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from truelabel.audit.judge import judge
 from truelabel.audit.result import Audit
 from truelabel.features.inputs import check_length, row_index
-from truelabel.features.labels import check_weights, encode_labels
+from truelabel.inference.labels import check_weights, encode_labels
 from truelabel.noise.head import MAX_ROWS, fit_head
 from truelabel.threads import all_cores, each, parts
 

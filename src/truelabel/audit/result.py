@@ -13,13 +13,13 @@ from sklearn.utils import check_random_state
 
 from truelabel.audit.beliefs import Beliefs
 from truelabel.audit.comparison import Comparison, compare
-from truelabel.audit.review.answers import Answers, read_answers
-from truelabel.audit.review.draw import draw_rows
-from truelabel.audit.review.findings import Findings
-from truelabel.audit.review.identity import Identity
-from truelabel.audit.review.lists import SAMPLE_SIZE, hand_out
-from truelabel.audit.review.recalibrate import recalibrate
+from truelabel.features.identity import Identity
 from truelabel.features.inputs import as_table, check_length
+from truelabel.review.answers import Answers, read_answers
+from truelabel.review.draw import draw_rows
+from truelabel.review.findings import Findings
+from truelabel.review.lists import SAMPLE_SIZE, hand_out
+from truelabel.review.recalibrate import recalibrate
 
 VERDICTS = ("wrong", "doubtful", "ok", "unlabelled")
 WRONG, DOUBTFUL, OK, UNLABELLED = range(len(VERDICTS))
@@ -265,7 +265,7 @@ class Audit:
         no_data : bool, default=False
             Show aggregates alone, and nothing of any row.
         """
-        from truelabel.audit.report import render
+        from truelabel.report import render
 
         if data is not None:
             data = pd.DataFrame(as_table(data))
@@ -275,7 +275,7 @@ class Audit:
         )
 
     def _repr_html_(self) -> str:
-        from truelabel.audit.report import render_inline
+        from truelabel.report import render_inline
 
         return render_inline(self, self.data)
 

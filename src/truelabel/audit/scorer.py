@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.metrics import make_scorer
 
 from truelabel.audit.comparison import credit_matrix
-from truelabel.features.labels import has_label
+from truelabel.inference.labels import has_label
 from truelabel.noise.matrix import check_noise_matrix
 
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from truelabel.audit.report import wording
-from truelabel.audit.report.summary import mix_ups
 from truelabel.cli.terminal import say
+from truelabel.data.read.table import counted, listed
 from truelabel.features.encoders import source
-from truelabel.files.table import counted, listed
+from truelabel.report import wording
+from truelabel.report.summary import mix_ups
+from truelabel.store.folder import LABELS, MODEL, REPORT
 from truelabel.workflow.applying import Applied
-from truelabel.workflow.folder import LABELS, MODEL, REPORT
 from truelabel.workflow.predicting import Predictions
-from truelabel.workflow.run import Run, how_to_use_answers
+from truelabel.workflow.runs.run import Run, how_to_use_answers
 
 SHOWN_CLASSES = 5
 CHANGES = {

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from truelabel.data.parts import Parted
 from truelabel.features.leaks import evenly
 from truelabel.features.ngrams import MAX_CHARACTERS
-from truelabel.features.rows import Values
-from truelabel.parted import Parted
+from truelabel.features.values import Values
 from truelabel.threads import parts
 
 MAX_REFERENCE_ROWS, MAX_REFERENCE_CELLS = 50_000, 20_000_000  # that show how common each value is

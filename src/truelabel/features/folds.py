@@ -12,10 +12,10 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from truelabel.data.sampling import bounded_sample
 from truelabel.features.contents import Contents
 from truelabel.features.inputs import check_length
-from truelabel.features.rows import Values
-from truelabel.noise.sample import bounded_sample
+from truelabel.features.values import Values
 
 MIN_STOCK_ROWS, STOCK_SHARE = 20, 0.02
 

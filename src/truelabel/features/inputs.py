@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from truelabel.files.limits import check_column_count
+from truelabel.data.limits import check_column_count
 
 Table = Any  # pd.DataFrame, np.ndarray or sparse.csr_array
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from truelabel.data.images import SUFFIXES, UNSUPPORTED, Source
+from truelabel.data.parse.values import Kind
 from truelabel.features.encoders import source
 from truelabel.features.encoders.source import DEFAULTS, Encoder, Medium
-from truelabel.features.values import Kind
-from truelabel.files.images import SUFFIXES, UNSUPPORTED, Source
 
 SAMPLE = 1000  # values that a column is recognised by
 MIN_WORDS = 2.5  # in the mean value of a text column

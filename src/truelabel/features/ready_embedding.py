@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from truelabel.features.rows import Values
+from truelabel.features.values import Values
 
 MIN_WIDTH = 100
 ROWS, COLUMNS = 1000, 256  # that are looked at

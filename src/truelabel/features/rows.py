@@ -1,74 +1,84 @@
-"""The values of some rows, as they were read and before they are encoded."""
+"""The rows of one fit, as the pipeline takes them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import indexable
 
-from truelabel.parted import Rows
+from truelabel.data.parts import Parted, same
+from truelabel.data.read.pieces import release_memory
+from truelabel.data.stored import StoredFrame
+from truelabel.features.contents import Contents
+from truelabel.features.identity import Identity
+from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
+from truelabel.features.media import Media
+from truelabel.features.schema import Schema
+from truelabel.features.values import Values
+from truelabel.threads import all_cores
 
 
 @dataclass(frozen=True)
-class Values:
-    """The features of some rows, as they are."""
+class Rows:
+    """Rows in memory or in files, and how each is read.
 
-    numbers: np.ndarray
-    categories: list[tuple[np.ndarray, np.ndarray]]  # for each column, positions and the texts they point to
-    sparse: Any = None
-    texts: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # held as the categories are
-    images: list[np.ndarray] = field(default_factory=list)  # for each column, a hash of each file; 0 for none
-    embedding: np.ndarray | None = None
-    unreadable: dict[int, str] = field(
-        default_factory=dict
-    )  # rows whose image failed, with its path if it has one
+    Attributes
+    ----------
+    parts : Parted
+        All rows, a part at a time.
+    read : callable
+        Turns a part into what the views take: its `Values` or, for an estimator of the user's, the rows as given.
+    schema : Schema
+    hashes : Contents
+        What tells copies of a row from other rows.
+    identity : Identity
+        What finds a checked row again.
+    shown : DataFrame, StoredFrame or None
+        What the report shows of each row.
+    """
 
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def take(self, rows: Rows) -> "Values":
-        """Return some of the rows."""
-        failed = enumerate(np.arange(len(self))[rows].tolist()) if self.unreadable else []
-        return Values(
-            self.numbers[rows],
-            [_some_levels(codes[rows], levels) for codes, levels in self.categories],
-            None if self.sparse is None else self.sparse[rows],
-            [_some_levels(codes[rows], levels) for codes, levels in self.texts],
-            [keys[rows] for keys in self.images],
-            None if self.embedding is None else self.embedding[rows],
-            {new: self.unreadable[old] for new, old in failed if old in self.unreadable},
-        )
+    parts: Parted
+    read: Callable[[Any], Any]
+    schema: Schema
+    hashes: Contents
+    identity: Identity
+    shown: Any
+    index: pd.Index | None
+    notices: list[str]
 
     @classmethod
-    def join(cls, parts: list["Values"]) -> "Values":
-        """Put together the parts of a frame."""
-        starts = np.cumsum([0, *map(len, parts)]).tolist()
-        return cls(
-            np.concatenate([part.numbers for part in parts]),
-            [_join_levels(column) for column in zip(*(part.categories for part in parts), strict=True)],
-            None,
-            [_join_levels(column) for column in zip(*(part.texts for part in parts), strict=True)],
-            [np.concatenate(keys) for keys in zip(*(part.images for part in parts), strict=True)],
-            None if parts[0].embedding is None else np.concatenate([part.embedding for part in parts]),
-            {starts[i] + row: name for i, part in enumerate(parts) for row, name in part.unreadable.items()},
-        )
+    def of(cls, X: Any, y: np.ndarray, media: Media | None, index: pd.Index | None = None) -> "Rows":
+        """Read X, less the columns that give the class numbers `y` away.
 
-    def each_column(self) -> Iterator[np.ndarray]:
-        """Yield each column of categories, as text, and then each of numbers."""
-        yield from (levels[codes] for codes, levels in self.categories)
-        yield from self.numbers.T
+        Without `media`, X is for an estimator of the user's. `index` names the rows if X itself does not.
+        """
+        stored = isinstance(X, StoredFrame)
+        table = X if stored else as_table(X) if media else as_any_table(X)
+        check_length("X", table.shape[0], len(y))
+        read: Callable[[Any], Any] = same
+        if stored:
+            schema, notices = Schema.choose(X.sample, y[X.sample.index], media=media, n_rows=len(X))
+            parts, read = replace(X.parted, width=schema.encoded_width + int(y.max()) + 1), schema.read
+            shown, index = X, X.index
+            hashed: Any = parts.then(replace(schema, encoders=[]).read)
+        else:
+            schema, notices = Schema.choose(table, y, strict=media is not None, media=media)
+            hashed, shown = schema.read_whole(table), schema.for_display(table)
+            parts = Parted.of(hashed if media else indexable(X)[0], len(y))
+            index = index if row_index(X) is None else row_index(X)
+        with all_cores():
+            hashes = Contents.of(hashed)
+        identity = Identity.of(len(y), table if shown is None else shown, index)
+        return cls(parts, read, schema, hashes, identity, shown, index, notices)
 
+    def __len__(self) -> int:
+        return len(self.parts)
 
-def _some_levels(codes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Drop unused levels where there are many, so that work on a part does not grow with the whole."""
-    if len(levels) <= len(codes):
-        return codes, levels
-    codes, used = pd.factorize(codes)
-    return codes, levels[used]
-
-
-def _join_levels(parts: tuple[tuple[np.ndarray, np.ndarray], ...]) -> tuple[np.ndarray, np.ndarray]:
-    merged, levels = pd.factorize(np.concatenate([texts for _, texts in parts]))
-    starts = np.cumsum([0, *(len(texts) for _, texts in parts)])
-    return merged[np.concatenate([codes + starts[i] for i, (codes, _) in enumerate(parts)])], levels
+    def take(self, positions: np.ndarray) -> Any:
+        """Return what the views take of some rows."""
+        found = self.parts.then(self.read).at(positions, Values.join)
+        if isinstance(self.shown, StoredFrame):
+            release_memory()
+        return found

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from truelabel.data.parse.cells import MISSING
+from truelabel.data.parse.values import DAY_FIRST, MAX_CODES, WIDTHS, Kind, as_category, as_numbers
 from truelabel.features import leaks
 from truelabel.features.inputs import Table
 from truelabel.features.leaks import HIDES, MIN_ROWS, Finding, Labels
-from truelabel.features.values import DAY_FIRST, MAX_CODES, WIDTHS, Kind, as_category, as_numbers
-from truelabel.files.cells import MISSING
 
 MAX_ROWS = 50_000  # that are looked at
 MIN_DISTINCT = 0.95  # values for each row in an identifier, which may have gaps and repeated rows

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from truelabel.data.parse.quantities import TRUTHS
+from truelabel.data.read.header import name_key
 from truelabel.features.ngrams import Vocabulary, ngram_matrix
-from truelabel.features.rows import Values
-from truelabel.files.header import name_key
-from truelabel.files.quantities import TRUTHS
+from truelabel.features.values import Values
 from truelabel.threads import parts
 
 MAX_SCALED_ROWS = 10_000  # that the centre and spread of each number are taken from

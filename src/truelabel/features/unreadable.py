@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from truelabel.files.limits import MAX_PIXELS
+from truelabel.data.limits import MAX_PIXELS
 
 SHOWN = 10
 READABLE = f"An image must be JPEG, PNG, WebP, BMP, GIF or TIFF, of at most {MAX_PIXELS // 10**6} megapixels."

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from truelabel.audit.judge import judge
 from truelabel.audit.result import Audit
+from truelabel.data.parts import Parted
 from truelabel.models.classifier import Classifier
 from truelabel.noise.head import Head
-from truelabel.parted import Parted
 
 
 class HeadClassifier(Classifier):

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from truelabel.features.inputs import check_length
-from truelabel.features.labels import has_label
+from truelabel.inference.labels import has_label
 
 
 class Classifier(ClassifierMixin, BaseEstimator):

@@ -16,14 +16,14 @@ import numpy as np
 
 from truelabel.audit import large
 from truelabel.audit.beliefs import Beliefs
-from truelabel.audit.review.findings import Findings
-from truelabel.audit.review.recalibrate import MAX_FREE_CLASSES, Recalibration
-from truelabel.audit.review.shrunk import Adjustment, Design, fit_adjustment, one_hot
+from truelabel.data.parts import Parted
+from truelabel.data.sampling import bounded_sample
 from truelabel.features.table import Features
 from truelabel.models.linear_view import LinearView, blocks_of
 from truelabel.models.ridge import Examples
-from truelabel.noise.sample import bounded_sample
-from truelabel.parted import Parted
+from truelabel.review.findings import Findings
+from truelabel.review.recalibrate import MAX_FREE_CLASSES, Recalibration
+from truelabel.review.shrunk import Adjustment, Design, fit_adjustment, one_hot
 
 MIN_ROWS = 30  # checked, before they get views of their own
 MAX_ROWS, MAX_CELLS = 3000, 200_000  # of soft labels that the adjustment is fitted to

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from truelabel.features.ready_embedding import as_embedding, follows_single_columns, is_embedding
-from truelabel.features.rows import Values
 from truelabel.features.table import MAX_TREE_LEVELS, Features, TableEncoder
+from truelabel.features.values import Values
 from truelabel.models import many_classes
 from truelabel.models.budget import LARGE_ROWS
 from truelabel.models.cluster_view import ClusterView

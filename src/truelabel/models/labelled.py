@@ -1,28 +1,25 @@
 """What `RobustClassifier.fit` was given, read and checked, and the rows of it that the views learn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import indexable
 
-from truelabel.audit.review.answers import Answers
-from truelabel.audit.review.identity import Identity
-from truelabel.features.columns import Columns
+from truelabel.data.parts import InMemory, Parted
 from truelabel.features.contents import Contents
 from truelabel.features.folds import Folds, assign_folds
-from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
-from truelabel.features.labels import check_weights, encode_labels, split_weights
+from truelabel.features.identity import Identity
+from truelabel.features.inputs import row_index
 from truelabel.features.media import Media
-from truelabel.features.rows import Values
+from truelabel.features.rows import Rows
+from truelabel.features.schema import Schema
 from truelabel.features.unreadable import skip_unreadable, skipped_notice
-from truelabel.files.pieces import release_memory
-from truelabel.files.stored import StoredFrame
+from truelabel.inference.labels import check_weights, encode_labels, split_weights
 from truelabel.models.budget import training_rows
 from truelabel.models.ridge import Examples
-from truelabel.parted import InMemory, Parted, same
+from truelabel.review.answers import Answers
 from truelabel.threads import all_cores
 
 
@@ -44,7 +41,7 @@ class Labelled:
 
     rows: Parted
     read: Callable[[Any], Any]
-    columns: Columns
+    columns: Schema
     contents: Contents
     classes: np.ndarray
     codes: np.ndarray
@@ -53,49 +50,27 @@ class Labelled:
     index: pd.Index | None
     identity: Identity
     notices: list[str]
+    at: Callable[[np.ndarray], Any]
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, media: Media | None) -> "Labelled":
         """Read the arguments of `fit`. Without `media`, X is for an estimator of the user's."""
-        stored = isinstance(X, StoredFrame)
-        table = X if stored else as_table(X) if media else as_any_table(X)
         classes, codes = encode_labels(y)
         codes = codes.astype(np.int32)
-        check_length("X", table.shape[0], len(codes))
+        rows = Rows.of(X, codes, media, row_index(y))
         weight = None if sample_weight is None else check_weights(sample_weight, codes)
-
-        read: Callable[[Any], Any] = same
-        if stored:
-            columns, notices = Columns.choose(X.sample, codes[X.sample.index], media=media, n_rows=len(X))
-            rows, read = replace(X.parted, width=columns.encoded_width + len(classes)), columns.read
-            shown, index = X, X.index
-            hashed: Any = rows.then(replace(columns, encoders=[]).read)
-        else:
-            columns, notices = Columns.choose(table, codes, strict=media is not None, media=media)
-            values = columns.read_whole(table)
-            rows = Parted.of(values if media else indexable(X)[0], len(codes))
-            hashed, shown, index = values, columns.for_display(table), row_index(X, y)
-        with all_cores():
-            contents = Contents.of(hashed)
-        if contents.unreadable:
-            classes, codes = skip_unreadable(contents.unreadable, classes, codes)
+        if unreadable := rows.hashes.unreadable:
+            classes, codes = skip_unreadable(unreadable, classes, codes)
             weight = None if weight is None else check_weights(weight, codes)
-            notices.append(skipped_notice(contents.unreadable))
-        identity = Identity.of(len(codes), table if shown is None else shown, index)
-        return cls(rows, read, columns, contents, classes, codes, weight, shown, index, identity, notices)
+            rows.notices.append(skipped_notice(unreadable))
+        about = rows.shown, rows.index, rows.identity, rows.notices, rows.take
+        return cls(rows.parts, rows.read, rows.schema, rows.hashes, classes, codes, weight, *about)
 
     @property
     def own(self) -> Any:
         """All rows, if they are in memory: X itself for an estimator of the user's, and otherwise its `Values`."""
         assert isinstance(self.rows.source, InMemory)
         return self.rows.source.data
-
-    def at(self, rows: np.ndarray) -> Any:
-        """Return what the views take of some rows."""
-        found = self.rows.then(self.read).at(rows, Values.join)
-        if isinstance(self.shown, StoredFrame):
-            release_memory()
-        return found
 
     def corrected(self, answers: Answers | None) -> np.ndarray:
         """Return `codes`, with the answer in place of each label that has been checked."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from truelabel.audit.review.shrunk import one_hot
 from truelabel.features.table import Features
 from truelabel.models.discriminant_view import DiscriminantView, Space
 from truelabel.models.embedding_view import EmbeddingView
@@ -15,6 +14,7 @@ from truelabel.models.kernel_view import KernelView
 from truelabel.models.linear_view import LinearView, blocks_of, fit_ridge
 from truelabel.models.ridge import Examples
 from truelabel.noise.head import Head
+from truelabel.review.shrunk import one_hot
 from truelabel.threads import each, parts
 
 MAX_KERNEL_CLASSES = 500  # kernel ridge needs several centres a class

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from truelabel.data.parts import Positions, take_rows
 from truelabel.features.folds import Folds
 from truelabel.models.ensemble import Ensemble
 from truelabel.models.own_view import OwnView
-from truelabel.parted import Rows, take_rows
 
 BY_TICKET, BY_ALL = -1, -2
 
@@ -46,7 +46,7 @@ class HeldOut:
             return cls(folds.tickets, place, trained)
         return cls(folds.tickets, place, [])
 
-    def __getitem__(self, rows: Rows) -> Held:
+    def __getitem__(self, rows: Positions) -> Held:
         place = self.place[rows]
         return Held(self.tickets[rows], place, [view[place[place >= 0]] for view in self.trained])
 

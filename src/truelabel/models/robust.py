@@ -10,8 +10,7 @@ import numpy as np
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from truelabel.audit.review.answers import Answers, read_answers
-from truelabel.audit.review.findings import Findings
+from truelabel.data.parts import Parted, same
 from truelabel.features.inputs import as_table
 from truelabel.features.media import Media
 from truelabel.features.table import Features
@@ -25,7 +24,8 @@ from truelabel.models.own_view import OwnView
 from truelabel.models.refit import forget_fit
 from truelabel.noise.head import Head
 from truelabel.noise.matrix import check_noise_matrix
-from truelabel.parted import Parted, same
+from truelabel.review.answers import Answers, read_answers
+from truelabel.review.findings import Findings
 from truelabel.threads import all_cores
 
 FEW_ROWS = 2048  # that are predicted in one piece

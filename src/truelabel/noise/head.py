@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from truelabel.data.sampling import bounded_sample
 from truelabel.noise.head_basis import (
     MANY_CLASSES,
     Kind,
@@ -29,7 +30,6 @@ from truelabel.noise.head_counts import anchor_counts, overlap, relative_margins
 from truelabel.noise.head_destinations import Destinations, pool_destinations
 from truelabel.noise.head_objective import Objective
 from truelabel.noise.head_prior import Parameters
-from truelabel.noise.sample import bounded_sample
 
 MAX_ROWS = 100_000
 MAX_CELLS = 2_000_000  # rows x classes that the head is fitted on, short of many classes

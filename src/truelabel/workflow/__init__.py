@@ -1,7 +1,7 @@
 """Each command as a Python function."""
 
+from truelabel.store.model_file import load_model
 from truelabel.workflow.applying import apply
-from truelabel.workflow.archive import load_model
 from truelabel.workflow.auditing import audit
 from truelabel.workflow.demonstration import demo
 from truelabel.workflow.fitting import fit

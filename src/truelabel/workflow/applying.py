@@ -12,19 +12,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from truelabel.data.read.pieces import TableFiles
+from truelabel.data.read.reading import open_table
+from truelabel.data.read.table import Table
+from truelabel.data.rewrite import Edit, check_format, rewrite
+from truelabel.data.write.swap import settle
 from truelabel.features.screen import OLD_LABELS
-from truelabel.files.pieces import TableFiles
-from truelabel.files.reading import open_table
-from truelabel.files.rewrite import Edit, check_format, rewrite
-from truelabel.files.swap import settle
-from truelabel.files.table import Table
-from truelabel.workflow.dataset import Dataset, load_dataset
-from truelabel.workflow.folder import check_output_file, digest, read_summary
-from truelabel.workflow.media import is_image_folder
+from truelabel.store.folder import check_output_file, digest, read_summary
+from truelabel.workflow.inputs.dataset import Dataset, load_dataset
+from truelabel.workflow.inputs.media import is_image_folder
+from truelabel.workflow.inputs.streaming import Passes, check_outside, in_parts
 from truelabel.workflow.progress import Progress, silent
-from truelabel.workflow.review import Review, load_review
-from truelabel.workflow.streaming import Passes, check_outside, in_parts
-from truelabel.workflow.verdicts import suggestions
+from truelabel.workflow.runs.review import Review, load_review
+from truelabel.workflow.runs.verdicts import suggestions
 
 COPIES = ".truelabel-copies"  # in the run folder: the digest of each copy, by which an unedited one is known
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from truelabel.audit.probabilities import audit_labels
-from truelabel.files.table import counted
-from truelabel.workflow.dataset import load_dataset
-from truelabel.workflow.folder import RESULTS, check_folder
-from truelabel.workflow.labels import Spellings
-from truelabel.workflow.lists import open_review
-from truelabel.workflow.probabilities import read_probabilities
+from truelabel.data.read.table import counted
+from truelabel.store.folder import RESULTS, check_folder
+from truelabel.workflow.inputs.dataset import load_dataset
+from truelabel.workflow.inputs.labels import Spellings
+from truelabel.workflow.inputs.probabilities import read_probabilities
+from truelabel.workflow.inputs.streaming import check_outside, in_parts
 from truelabel.workflow.progress import Progress, silent
-from truelabel.workflow.run import Run, write_run
-from truelabel.workflow.streaming import check_outside, in_parts
+from truelabel.workflow.runs.lists import open_review
+from truelabel.workflow.runs.run import Run, write_run
 
 
 def audit(

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from truelabel.files.notation import Conventions
-from truelabel.workflow.dataset import Dataset
+from truelabel.data.parse.notation import Conventions
+from truelabel.store.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.fitting import fit_model
-from truelabel.workflow.folder import MODEL, RESULTS, check_folder
-from truelabel.workflow.lists import open_review
+from truelabel.workflow.inputs.dataset import Dataset
 from truelabel.workflow.progress import Progress, silent
-from truelabel.workflow.run import Run, planted_facts, write_run
+from truelabel.workflow.runs.lists import open_review
+from truelabel.workflow.runs.run import Run, planted_facts, write_run
 
 DATA = "digits.csv"
 PLANTED = "planted.csv"

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from truelabel.audit.review.locate import find_classes
-from truelabel.files.table import counted, listed
+from truelabel.data.read.table import counted, listed
 from truelabel.models.robust import RobustClassifier
-from truelabel.workflow.dataset import load_dataset
-from truelabel.workflow.folder import MODEL, RESULTS, check_folder
-from truelabel.workflow.labels import Spellings
-from truelabel.workflow.lists import open_review
-from truelabel.workflow.media import encoding_shown
+from truelabel.review.locate import find_classes
+from truelabel.store.folder import MODEL, RESULTS, check_folder
+from truelabel.workflow.inputs.dataset import load_dataset
+from truelabel.workflow.inputs.labels import Spellings
+from truelabel.workflow.inputs.media import encoding_shown
+from truelabel.workflow.inputs.streaming import check_outside, in_parts
+from truelabel.workflow.inputs.typos import typo_weights
 from truelabel.workflow.progress import Progress, silent
-from truelabel.workflow.review import Review
-from truelabel.workflow.run import Run, write_run
-from truelabel.workflow.streaming import check_outside, in_parts
-from truelabel.workflow.typos import typo_weights
+from truelabel.workflow.runs.lists import open_review
+from truelabel.workflow.runs.review import Review
+from truelabel.workflow.runs.run import Run, write_run
 
 
 def fit(

@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from truelabel.data.parse.columns import Unread, tell_unread
+from truelabel.data.parse.notation import Conventions
+from truelabel.data.parts import Parted
+from truelabel.data.read.reading import open_table
+from truelabel.data.read.table import Table, counted, listed
+from truelabel.data.write.swap import settle
+from truelabel.data.write.writing import WRITABLE, write_table
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.unreadable import UnreadableImagesError, skipped_notice
-from truelabel.files.columns import Unread, tell_unread
-from truelabel.files.notation import Conventions
-from truelabel.files.reading import open_table
-from truelabel.files.swap import settle
-from truelabel.files.table import Table, counted, listed
-from truelabel.files.writing import WRITABLE, write_table
-from truelabel.parted import Parted
+from truelabel.store.folder import MODEL, check_output_file, read_summary
+from truelabel.store.model_file import load_model
 from truelabel.threads import all_cores, parts
-from truelabel.workflow.archive import load_model
-from truelabel.workflow.folder import MODEL, check_output_file, read_summary
-from truelabel.workflow.media import encoding_shown
-from truelabel.workflow.new_rows import NewRows, read_new_rows
+from truelabel.workflow.inputs.media import encoding_shown
+from truelabel.workflow.inputs.new_rows import NewRows, read_new_rows
+from truelabel.workflow.inputs.streaming import PartReader, add_unread, check_outside, in_parts
 from truelabel.workflow.progress import Progress, silent
-from truelabel.workflow.streaming import PartReader, add_unread, check_outside, in_parts
 
 PROBABILITY = "p_"
 HELD_CELLS = 16_000_000  # rows x classes that are predicted before they are written

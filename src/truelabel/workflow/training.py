@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from truelabel.noise.planting import parse_noise
-from truelabel.workflow.folder import MODEL, RESULTS, check_folder
-from truelabel.workflow.lists import open_review
+from truelabel.store.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.progress import Progress, silent
-from truelabel.workflow.review import Review
-from truelabel.workflow.run import Run, planted_facts, write_run
+from truelabel.workflow.runs.lists import open_review
+from truelabel.workflow.runs.review import Review
+from truelabel.workflow.runs.run import Run, planted_facts, write_run
 
 if TYPE_CHECKING:
     from truelabel.nn.estimator.classifier import NeuralClassifier
-    from truelabel.workflow.training_data import TrainingData
+    from truelabel.workflow.inputs.training_data import TrainingData
 
 CHECKPOINTS = ".truelabel-checkpoints"
 PROGRESS_SECONDS = 5.0
@@ -75,7 +75,7 @@ def train(
     """
     from truelabel import nn  # PyTorch is an extra, and slow to import.
     from truelabel.nn.plan import Plan
-    from truelabel.workflow.training_data import load_training_data, read_noise_matrix
+    from truelabel.workflow.inputs.training_data import load_training_data, read_noise_matrix
 
     data, out, test = Path(data), Path(out), None if test is None else Path(test)
     if len(seeds) != 1 and (test is None or len(set(seeds)) < max(len(seeds), 1)):

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from truelabel.data.images import Source, decode_all
 from truelabel.features.encoders.cache import STORED, Cache
 from truelabel.features.encoders.source import Encoder, require
-from truelabel.files.images import Source, decode_all
 
 RECIPE = 1  # Counts the changes to this package that change embeddings, so that no stale one is reused.
 

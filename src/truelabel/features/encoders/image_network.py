@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from truelabel.data.images import Size, Source, open_image, pixels
 from truelabel.features.encoders.hardware import Hardware
 from truelabel.features.encoders.loading import load_model, settings
-from truelabel.files.images import Size, Source, open_image, pixels
 
 BATCH = {"cpu": 2, "mps": 32, "cuda": 256}
 

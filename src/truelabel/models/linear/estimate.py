@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
-from truelabel.features.columns import MAX_DENSIFIED
 from truelabel.features.folds import assign_folds
-from truelabel.features.rows import Values
+from truelabel.features.schema import MAX_DENSIFIED
+from truelabel.features.values import Values
 from truelabel.models.linear.rows import Rows
 from truelabel.models.linear_view import fit_ridge
 from truelabel.models.ridge import Examples

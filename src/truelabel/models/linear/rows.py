@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from truelabel.features.inputs import check_length
-from truelabel.features.labels import encode_labels
+from truelabel.inference.labels import encode_labels
 
 
 class Rows(NamedTuple):

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.review.answers import Answers, read_answers
 from truelabel.features.folds import Folds
 from truelabel.features.inputs import as_table
-from truelabel.features.labels import encode_labels
 from truelabel.features.media import Media
+from truelabel.inference.labels import encode_labels
 from truelabel.models.labelled import Labelled, Lesson
 from truelabel.nn.estimator.inputs import Encoding, are_images, image_fingerprints, unread_texts
 from truelabel.nn.training.task import Task
 from truelabel.noise.centroid import clean_prior
+from truelabel.review.answers import Answers, read_answers
 
 NO_MEDIA = Media(text=[], image=[], encoder=None)
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from truelabel.features.columns import Columns
 from truelabel.features.inputs import Table, as_table
 from truelabel.features.media import is_text, sample_of
-from truelabel.features.rows import Values
+from truelabel.features.schema import Schema
 from truelabel.features.table import Features, TableEncoder
+from truelabel.features.values import Values
 from truelabel.nn.training.feed import Rows
 
 # A network reads every column of every batch. Without a limit, a column of many categories would make its
@@ -25,12 +25,12 @@ _USE_FIT = "`truelabel fit` and RobustClassifier"
 class Encoding:
     """How a table becomes a matrix. For images, every field is None."""
 
-    columns: Columns | None = None
+    columns: Schema | None = None
     encoder: TableEncoder | None = None
     sparse_columns: np.ndarray | None = None  # Those that are read, where there are too many for all.
 
     @classmethod
-    def fit(cls, columns: Columns, values: Values, rows: np.ndarray) -> tuple["Encoding", Any, list[str]]:
+    def fit(cls, columns: Schema, values: Values, rows: np.ndarray) -> tuple["Encoding", Any, list[str]]:
         """Return the encoding that suits some `rows`, the matrix of all rows, and any notices."""
         encoder = TableEncoder.fit(values.take(rows))
         encoding, features, notices = cls(columns, encoder), encoder.transform(values), []

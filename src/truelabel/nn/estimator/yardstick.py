@@ -7,12 +7,12 @@ import torch
 from scipy import sparse
 from torch.nn import functional as F
 
+from truelabel.data.sampling import bounded_sample
 from truelabel.models.linear_view import fit_ridge
 from truelabel.models.ridge import Examples
 from truelabel.nn.estimator.data import Data
 from truelabel.nn.training.feed import Rows
 from truelabel.noise.head import Head, fit_head
-from truelabel.noise.sample import bounded_sample
 from truelabel.threads import parts
 
 MAX_ROWS, MAX_CELLS = 3000, 3_000_000  # Rows, and rows x classes, on which the two are compared.

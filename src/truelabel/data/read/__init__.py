@@ -1,0 +1,1 @@
+"""Files to tables of cells, with every value as it stands there."""

@@ -1,0 +1,128 @@
+"""The sentences that the report and the command share."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from truelabel.data.read.table import counted
+from truelabel.review.lists import SAMPLE_SIZE
+
+if TYPE_CHECKING:
+    from truelabel.audit.comparison import Comparison
+    from truelabel.audit.result import Audit
+
+CAVEAT = (
+    "This is an estimate from labels alone. A mistake that is made consistently looks like a rule and stays "
+    "hidden, and classes that overlap can look like mistakes."
+)
+OFFER = (
+    "A drawn sample measures how many labels are really wrong, sharpens the verdict on every other row, and "
+    "improves the model."
+)
+BASES = {
+    "labels": "Estimated out of sample from all given labels, through the noise matrix, and no surer than it is.",
+    "checked": "Measured out of sample, on the drawn rows.",
+}
+CANNOT_JUDGE = "These labels cannot be judged."
+MEANINGS = {
+    "wrong": "more likely wrong than right",
+    "doubtful": "the model prefers another label: wrong, or a hard case",
+    "ok": "nothing speaks against the label",
+    "unlabelled": "no label was given",
+}
+
+
+def percent(share: float) -> str:
+    """Spell a share with no more precision than an estimate has, and never as a flat zero.
+
+    >>> percent(0.1234), percent(0.0456), percent(0.0)
+    ('12%', '4.6%', 'under 0.1%')
+    """
+    if share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
+
+
+def finding(noise_rate: float, to_review: int, *, unsettled: bool = False) -> str:
+    """State the result in one sentence. It is `unsettled` where the queue is far longer than the rate implies.
+
+    >>> finding(0.082, 1500)
+    'An estimated 8.2% of the labels are wrong, and 1,500 rows are worth a review.'
+    """
+    if noise_rate < 0.001:
+        rate = "Fewer than 0.1% of the labels look wrong"
+    else:
+        rate = f"An estimated {percent(noise_rate)} of the labels are wrong"
+    if unsettled:
+        return f"{rate}, but {to_review:,} rows are in doubt. A short check will tell."
+    if to_review == 0:
+        return f"{rate}. No single row stands out, which does not show that all are right."
+    return f"{rate}, and {to_review:,} {'row is' if to_review == 1 else 'rows are'} worth a review."
+
+
+def span(interval: tuple[float, float]) -> str:
+    """Spell an interval of shares, rounded outward to no more precision than it has.
+
+    >>> span((0.0, 0.0362)), span((0.148, 0.262))
+    ('0% to 3.7%', '14% to 27%')
+    """
+    steps = 1000 if interval[1] < 0.1 else 100
+    low, high = math.floor(interval[0] * steps + 1e-9), math.ceil(interval[1] * steps - 1e-9)
+    return f"{100 * low / steps:g}% to {100 * high / steps:g}%"
+
+
+def headline(audit: "Audit", to_review: int) -> str:
+    """State the result, by a fair sample if one was checked."""
+    if (interval := audit.noise_rate_interval) is None:
+        unsettled = to_review > max(SAMPLE_SIZE, 3 * audit.noise_rate * len(audit._given))
+        return (
+            finding(audit.noise_rate, to_review, unsettled=unsettled) if audit.informative else CANNOT_JUDGE
+        )
+    labelled = len(audit._given) - audit.verdicts["unlabelled"]
+    if np.count_nonzero(audit._checked) >= labelled and interval[0] == interval[1]:
+        return f"Every label has been checked, and {audit.noise_rate:.1%} of them are wrong."
+    if audit.noise_rate == 0:
+        return f"The sample found no wrong label (95% interval: {span(interval)})."
+    return f"By the sample, {percent(audit.noise_rate)} of the labels are wrong (95% interval: {span(interval)})."
+
+
+def basis(audit: "Audit") -> str:
+    """Say what the headline rests on."""
+    checked = audit._lines(np.flatnonzero(audit._checked))["verdict"]
+    if checked.empty:
+        return CAVEAT if audit.informative else "A checked sample would still measure how many are wrong."
+    wrong = (checked == "wrong").sum()
+    found = f"Checked so far: {counted(len(checked), 'row')}, of which {wrong:,} had a wrong label."
+    if audit.noise_rate_interval is None:
+        return f"{found} They are no fair sample, so the rate is still only an estimate."
+    return f"{found} Only the drawn ones measure the rate, each by the share of the data that it stands for."
+
+
+def helped(comparison: "Comparison") -> str:
+    """Say whether the robust model beats a plain one."""
+    if comparison.verdict == "too weak":
+        return "The model is too weak to judge labels: it predicts them no better than guessing does."
+    low, high = (f"{100 * end:+.1f}" for end in comparison.interval)
+    size = f"{100 * comparison.gain:+.1f} points of accuracy (95% interval: {low} to {high})"
+    if comparison.verdict == "no gain":
+        same = comparison.interval == (0, 0)
+        return (
+            "No gain over a plain model: they predict alike."
+            if same
+            else f"No clear gain over a plain model: {size}."
+        )
+    return f"The robust model is {'better' if comparison.verdict == 'gain' else 'worse'} than a plain one: {size}."
+
+
+def accuracy(audit: "Audit") -> str:
+    """Give the model's accuracy on true labels, where a sample has measured it."""
+    if audit.accuracy is None or audit.accuracy_interval is None:
+        return ""
+    sentence = (
+        f"Before it saw the answers, the model that drew the sample was right on {percent(audit.accuracy)} of the "
+        f"rows ({span(audit.accuracy_interval)})."
+    )
+    if audit.noise_rate_interval and audit.accuracy_interval[1] < 1 - audit.noise_rate_interval[1]:
+        return f"{sentence} The labels are right more often than that, so a doubtful row is most likely just hard."
+    return sentence

@@ -1,0 +1,41 @@
+"""The tables of rows that a person is asked to check."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from truelabel.data.stored import StoredFrame
+from truelabel.features.identity import Identity
+from truelabel.review.draw import Frozen
+from truelabel.review.lines import COLUMNS
+
+SAMPLE_SIZE = 100
+
+
+def hand_out(
+    rows: np.ndarray,
+    identity: Identity,
+    shown: dict[str, np.ndarray],
+    data: pd.DataFrame | StoredFrame | None,
+    frozen: Sequence[Frozen] | None = None,
+) -> pd.DataFrame:
+    """Return what names each row, the `shown` columns, an empty ``label``, its values, and what to keep."""
+    head: dict[str, object] = {"row": rows}
+    if identity.ids is not None and identity.ids_last:
+        head["id"] = identity.ids[rows].to_numpy()
+    head |= shown | {"label": pd.Series([None] * len(rows), dtype=object)}
+    tail: dict[str, object] = {"fingerprint": identity.fingerprints(rows)}
+    if frozen is not None:
+        name = f"sample-{zlib.crc32(np.array(frozen).tobytes() + rows.tobytes()):08x}"
+        tail["draw"] = [name] * len(rows)
+        tail["probability"] = [record.probability for record in frozen]
+        tail["frozen"] = [record.token(name) for record in frozen]
+    if data is None:
+        return pd.DataFrame(head | tail)
+    values, taken = data.take(rows).reset_index(drop=True), {*COLUMNS, *shown}
+    values.columns = [
+        f"{name} (data)" if str(name).strip().casefold() in taken else name for name in data.columns
+    ]
+    return pd.concat([pd.DataFrame(head), values, pd.DataFrame(tail)], axis="columns")

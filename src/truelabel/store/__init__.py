@@ -1,0 +1,1 @@
+"""What outlasts a run: the model file, the run folder and their upgrades."""

@@ -1,0 +1,1 @@
+"""What the commands read: labelled files, rows to predict, probabilities and images."""
