@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.data import load_images, load_labels
 from benchmarks.networks.grids import RECIPES, Cell, Grid
 from truelabel import nn
-from truelabel.nn.plan import Plan
-from truelabel.nn.training.task import Task
+from truelabel.nn.plan import TrainingPlan
 from truelabel.nn.training.trainer import Steps
+from truelabel.nn.training.training_set import TrainingSet
 from truelabel.noise.planting import plant_noise, planted_matrix
 
 FOLDS = 5  # Of CIFAR-binary, where the seed also chooses the fold.
@@ -75,5 +75,5 @@ def start(folder: str, grid: Grid, cell: Cell, seed: int, runtime: nn.Runtime, e
         recipe = replace(RECIPES[cell.recipe], clip=nn.recipe_for(cell.method, X).clip, **length)
     told = cell.data == "cifar-binary" and "noise_matrix" in nn.METHODS[cell.method].takes
     matrix = planted_matrix(cell.noise, 2) if told else None
-    plan = Plan(cell.method, cell.network, recipe, matrix, grid.options.get(cell.method))
-    return plan.steps(Task(X, y, test=test), seed, runtime)
+    plan = TrainingPlan(cell.method, cell.network, recipe, matrix, grid.options.get(cell.method))
+    return plan.steps(TrainingSet(X, y, test=test), seed, runtime)

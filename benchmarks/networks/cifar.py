@@ -21,8 +21,8 @@ import torch._dynamo
 from benchmarks.common import OUT, Store, markdown
 from benchmarks.networks.cells import start
 from benchmarks.networks.grids import FULL_SIZE, GRIDS, Grid, in_order
+from benchmarks.networks.streams import finish_together
 from truelabel import nn
-from truelabel.nn.training.together import finish_together
 from truelabel.nn.training.trainer import Steps
 
 LINEAR = ("lics", "musgd", "ule")

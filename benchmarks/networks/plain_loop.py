@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset
 
-from truelabel.nn.training.views import DEVIATION, MEAN
+from truelabel.nn.training.augmentation import DEVIATION, MEAN
 
 
 class CroppedImages(Dataset):

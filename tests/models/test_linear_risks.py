@@ -8,9 +8,9 @@ from scipy import optimize
 from truelabel import noise
 from truelabel.models import CEGEClassifier, CWDClassifier, LICSClassifier, MuSGDClassifier, ULEClassifier
 from truelabel.models.linear import margins
+from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.descent import centroid_shift
-from truelabel.models.linear.design import Design
-from truelabel.models.linear.rows import Rows
+from truelabel.models.linear.design import DesignMatrix
 
 PRIOR = [1 / 3, 2 / 3]
 W = np.array([[0.5], [-0.25]])
@@ -56,7 +56,7 @@ def test_slopes_are_the_derivatives_of_the_losses(name):
 
 
 def test_lics_smoothed_centroid_and_risk(worked):
-    design = Design(Rows(worked.X, (worked.signs > 0).astype(int), np.ones(8)), fit_intercept=False)
+    design = DesignMatrix(Batch(worked.X, (worked.signs > 0).astype(int), np.ones(8)), fit_intercept=False)
     centroid, weights = design.centroid(worked.signs[:, None]), np.vstack([W, [0]])
     smoothed = centroid + centroid_shift(design, centroid, weights, radius=1e-5, ridge=1e-12)
     assert_allclose(smoothed[:2, 0], [1.385115, 0.123299], atol=1e-6)

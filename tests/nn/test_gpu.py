@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.networks.streams import finish_together
 from truelabel import nn
-from truelabel.nn.plan import Plan
-from truelabel.nn.training.task import Task
-from truelabel.nn.training.together import finish_together
+from truelabel.nn.plan import TrainingPlan
+from truelabel.nn.training.training_set import TrainingSet
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SHORT = nn.Recipe(epochs=4, batch_size=32, optimizer="adam", learning_rate=0.01)
@@ -19,7 +19,9 @@ def steps_of(method, pictures, seed=0):
         if method == "auto"
         else SHORT
     )
-    return Plan(method, "fast-small", recipe).steps(Task(pictures.X, pictures.y), seed, nn.Runtime())
+    return TrainingPlan(method, "fast-small", recipe).steps(
+        TrainingSet(pictures.X, pictures.y), seed, nn.Runtime()
+    )
 
 
 @pytest.mark.parametrize("method", [name for name in nn.METHODS if name not in ("cege", "auto")])

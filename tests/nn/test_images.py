@@ -5,9 +5,9 @@ from torch.nn import functional as F
 
 from truelabel import nn
 from truelabel.nn.networks import NETWORKS
-from truelabel.nn.training import views
+from truelabel.nn.training import augmentation
 from truelabel.nn.training.engine import Engine
-from truelabel.nn.training.task import Task
+from truelabel.nn.training.training_set import TrainingSet
 
 
 def draws(n, columns):
@@ -38,19 +38,21 @@ def test_networks_take_any_image_size(name, shape):
 
 def test_a_crop_is_a_window_of_the_padded_image():
     images = (255 * draws(2, 32 * 32 * 3)).byte().view(2, 32, 32, 3)
-    cropped = views.crop(images, torch.tensor([[0.0, 0.99, 0.9], [0.5, 0.5, 0.1]]), flip=True)
+    cropped = augmentation.crop(images, torch.tensor([[0.0, 0.99, 0.9], [0.5, 0.5, 0.1]]), flip=True)
     assert torch.equal(cropped[0], F.pad(images[0], (0, 0, 4, 4, 4, 4))[:32, 8:])
     assert torch.equal(cropped[1], images[1].flip(1))
 
 
 def test_an_image_that_is_not_warped_stays_sharp_and_unmirrored():
     x = draws(1, 8 * 12 * 3).view(1, 8, 12, 3)
-    torch.testing.assert_close(views.warp(x, torch.tensor([[0.5, 0.5, 0, 0.99, 0, 0, 0, 0]]), flip=False), x)
+    torch.testing.assert_close(
+        augmentation.warp(x, torch.tensor([[0.5, 0.5, 0, 0.99, 0, 0, 0, 0]]), flip=False), x
+    )
 
 
 def test_targets_are_mixed_in_the_same_shares_as_the_pixels():
     targets = torch.eye(2)[torch.arange(200) % 2]
-    x, mixed = views.mix(targets[:, None, None].expand(200, 16, 16, 2), targets, draws(200, 5))
+    x, mixed = augmentation.mix(targets[:, None, None].expand(200, 16, 16, 2), targets, draws(200, 5))
     assert (mixed != targets).any(1).float().mean() > 0.3
     torch.testing.assert_close(F.normalize(x.mean((1, 2)), p=1), mixed)
 
@@ -75,7 +77,7 @@ def test_the_step_compiles_with_no_graph_break(method, network, pictures):
     torch.compiler.reset()
     recipe = nn.recipe_for(method, pictures.X, batch_size=2)
     parts = nn.build_network(network, (3, 12, 12), 3), nn.METHODS[method].loss(3)
-    engine = Engine(*parts, Task(pictures.X, pictures.y), recipe, nn.Runtime("cpu"), seed=0)
+    engine = Engine(*parts, TrainingSet(pictures.X, pictures.y), recipe, nn.Runtime("cpu"), seed=0)
     objective, batch = engine.make_step().objective, next(engine.start(0))
     whole = torch.compile(objective, fullgraph=True, backend="aot_eager")(*batch)
     whole.backward()

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from truelabel import nn
 from truelabel.nn.losses.posterior import PosteriorLoss
-from truelabel.nn.plan import Plan
-from truelabel.nn.training.task import Task
-from truelabel.nn.training.together import finish
+from truelabel.nn.plan import TrainingPlan
+from truelabel.nn.training.trainer import finish
+from truelabel.nn.training.training_set import TrainingSet
 
 QUICK = nn.Recipe(epochs=6, batch_size=64, optimizer="adam", learning_rate=0.01, weight_decay=1e-4)
 
@@ -160,8 +160,8 @@ def test_a_run_with_other_labels_or_settings_does_not_resume(blobs, tmp_path):
 def test_early_scores_have_not_memorised_what_the_last_epoch_has(blobs):
     X = np.hstack([blobs.X, np.random.default_rng(1).normal(scale=0.4, size=(1500, 60))])
     recipe = nn.recipe_for("ce", X, keep="last", validation=0.3, epochs=25)
-    plan = Plan("ce", lambda shape, n: nn.mlp(shape[0], n, hidden=(256, 128)), recipe)
-    trained = finish(plan.steps(Task(X, blobs.y), 0, nn.Runtime(), early_scores=True))
+    plan = TrainingPlan("ce", lambda shape, n: nn.mlp(shape[0], n, hidden=(256, 128)), recipe)
+    trained = finish(plan.steps(TrainingSet(X, blobs.y), 0, nn.Runtime(), early_scores=True))
     flipped = np.setdiff1d(np.flatnonzero(blobs.y != blobs.true), trained.validation_rows)
     assert (trained.predict(X) == blobs.y)[flipped].mean() > 0.9
     assert (trained.early_scores.argmax(axis=1) == blobs.y)[flipped].mean() < 0.15

@@ -8,12 +8,11 @@ from torch import Tensor, nn
 
 from truelabel.nn.networks import Builder
 from truelabel.nn.own import as_loss
-from truelabel.nn.plan import Plan
+from truelabel.nn.plan import TrainingPlan
 from truelabel.nn.training.recipe import Recipe, Runtime
 from truelabel.nn.training.result import Trained
-from truelabel.nn.training.task import Task
-from truelabel.nn.training.together import finish
-from truelabel.nn.training.trainer import Trainer
+from truelabel.nn.training.trainer import Trainer, finish
+from truelabel.nn.training.training_set import TrainingSet
 
 
 def train(
@@ -61,7 +60,7 @@ def train(
     >>> trained.predict([[-2, 0], [2, 0]])
     array([0, 1])
     """
-    task, runtime = Task(X, y, sample_weight, validation, test), runtime or Runtime()
+    task, runtime = TrainingSet(X, y, sample_weight, validation, test), runtime or Runtime()
     trainer = Trainer(network, as_loss(loss), task, recipe or Recipe(), runtime, seed)
     return finish(trainer.steps(), runtime.device)
 
@@ -111,6 +110,6 @@ def train_method(
     >>> train_method("cwd", X, X[:, 0] > 0, noise_matrix=[[0.9, 0.1], [0.1, 0.9]]).predict([[-2, 0], [2, 0]])
     array([0, 1])
     """
-    task, runtime = Task(X, y, sample_weight, validation, test), runtime or Runtime()
-    plan = Plan(method, network, recipe, noise_matrix, loss_options, n_classes)
-    return finish(plan.steps(task, seed, runtime), runtime.device)
+    task, runtime = TrainingSet(X, y, sample_weight, validation, test), runtime or Runtime()
+    plan = TrainingPlan(method, network, recipe, noise_matrix, loss_options, n_classes)
+    return plan.run(task, seed, runtime)

@@ -18,7 +18,7 @@ from truelabel.nn.losses.sce import SCELoss
 from truelabel.nn.losses.sr import SRLoss
 from truelabel.nn.losses.volminnet import RobVolMinNetLoss, VolMinNetLoss
 from truelabel.nn.own import load_callable
-from truelabel.nn.training.feed import Rows
+from truelabel.nn.training.inputs import Inputs
 from truelabel.nn.training.recipe import Recipe
 
 # Gong et al. (2022) on CIFAR: 200 epochs, with the rate cut after 40 and 120.
@@ -109,7 +109,7 @@ def recipe_for(method: str | Callable[..., Any], X: Any, **changes: Any) -> Reci
     >>> recipe_for("robvolminnet", np.zeros((10, 32, 32, 3), np.uint8), epochs=20).learning_rate
     0.01
     """
-    rows = X if isinstance(X, Rows) else Rows(X)
+    rows = X if isinstance(X, Inputs) else Inputs(X)
     if not rows.images:
         batch_size = int(np.clip(len(rows) // 16, 16, 256))
         recipe = Recipe(40, batch_size, "adam", learning_rate=3e-3, weight_decay=1e-4, milestones=(0.6, 0.85))

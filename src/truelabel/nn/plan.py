@@ -15,8 +15,9 @@ from truelabel.nn.methods import METHODS, Method, find_method, recipe_for
 from truelabel.nn.networks import Builder, build_network
 from truelabel.nn.own import as_loss
 from truelabel.nn.training.recipe import Recipe, Runtime
-from truelabel.nn.training.task import Task
-from truelabel.nn.training.trainer import Steps, Trainer
+from truelabel.nn.training.result import Trained
+from truelabel.nn.training.trainer import Steps, Trainer, finish
+from truelabel.nn.training.training_set import TrainingSet
 from truelabel.noise import check_noise_matrix
 
 FEATURE_SAMPLE = 20_000  # The most rows of X that a loss is shown when it is made.
@@ -28,7 +29,7 @@ def default_network(method: str | Callable[..., Any], images: bool) -> str:
     return "wide-mlp" if not images else "fast" if method == "auto" else "resnet18"
 
 
-class Plan:
+class TrainingPlan:
     """A method with its settings, ready to be run on any task. See `train_method` for the parameters."""
 
     def __init__(
@@ -50,7 +51,11 @@ class Plan:
         except TypeError as error:
             raise ValueError(f"The loss of the method {method} {error}.") from error
 
-    def steps(self, task: Task, seed: int, runtime: Runtime, early_scores: bool = False) -> Steps:
+    def run(self, task: TrainingSet, seed: int, runtime: Runtime, early_scores: bool = False) -> Trained:
+        """Train a new network."""
+        return finish(self.steps(task, seed, runtime, early_scores), runtime.device)
+
+    def steps(self, task: TrainingSet, seed: int, runtime: Runtime, early_scores: bool = False) -> Steps:
         """Return the run, which pauses after each step."""
         n_classes = self.n_classes or int(task.labels.max()) + 1
         method = self._method_for(task, n_classes)
@@ -62,7 +67,9 @@ class Plan:
 
         first = None
         if method.fine_tune is not None:
-            first = yield from Plan("ce", builder, recipe, n_classes=n_classes).steps(task, seed, runtime)
+            first = yield from TrainingPlan("ce", builder, recipe, n_classes=n_classes).steps(
+                task, seed, runtime
+            )
             network, recipe = first.network, method.fine_tune(recipe, n_classes)
         else:
             if matrix is None and "noise_matrix" in method.takes and not method.estimates_matrix:
@@ -74,7 +81,7 @@ class Plan:
         loss = _make_loss(method, task, n_classes, matrix, self.options)
         return (yield from Trainer(network, loss, task, recipe, runtime, seed, early_scores, first).steps())
 
-    def _method_for(self, task: Task, n_classes: int) -> Method:
+    def _method_for(self, task: TrainingSet, n_classes: int) -> Method:
         if self.name == "cege" and n_classes > 2:
             raise ValueError(f"CEGE takes two classes, not {n_classes}. Use cwd.")
         if self.name != "auto" or task.rows.images:
@@ -85,17 +92,19 @@ class Plan:
         return METHODS["robvolminnet" if n_classes <= MAX_LEARNED_CLASSES else "robvolminnet-no-matrix"]
 
 
-def _estimator(network: str | Builder, recipe: Recipe, task: Task, n_classes: int) -> Plan:
+def _estimator(network: str | Builder, recipe: Recipe, task: TrainingSet, n_classes: int) -> TrainingPlan:
     """Return VolMinNet as a first stage: no longer than the second, and on the same rows."""
     own = recipe_for("volminnet", task.rows, flip=recipe.flip, validation=recipe.validation)
     own = replace(own, epochs=min(own.epochs, recipe.epochs), augment=recipe.augment)
     # The fit quickly corrects a T that starts too noisy, but only the faint volume term corrects one that
     # starts too clean, as the usual start does with few classes. So start the diagonal near one half.
     initial = 1.0 if n_classes == 2 else -math.log(n_classes - 2) if n_classes < 10 else None
-    return Plan("volminnet", network, own, loss_options={"initial": initial}, n_classes=n_classes)
+    return TrainingPlan("volminnet", network, own, loss_options={"initial": initial}, n_classes=n_classes)
 
 
-def _make_loss(method: Method, task: Task, n_classes: int, matrix: Any, options: dict[str, Any]) -> Loss:
+def _make_loss(
+    method: Method, task: TrainingSet, n_classes: int, matrix: Any, options: dict[str, Any]
+) -> Loss:
     rows = np.flatnonzero(task.used)
     facts = {"n_classes": n_classes, "noise_matrix": matrix}
     if "X" in method.takes:

@@ -74,14 +74,14 @@ def train(
         For images, also `image`, the column or array that holds them, and `size`, the side to scale them to.
     """
     from truelabel import nn  # PyTorch is an extra, and slow to import.
-    from truelabel.nn.plan import Plan
+    from truelabel.nn.plan import TrainingPlan
     from truelabel.workflow.inputs.training_data import load_training_data, read_noise_matrix
 
     data, out, test = Path(data), Path(out), None if test is None else Path(test)
     if len(seeds) != 1 and (test is None or len(set(seeds)) < max(len(seeds), 1)):
         raise ValueError("Several seeds give several test figures, so they must differ, and need --test.")
     parse_noise(noise or "none")
-    Plan(method, loss_options=loss_options)  # Refuses a wrong name before the data is read.
+    TrainingPlan(method, loss_options=loss_options)  # Refuses a wrong name before the data is read.
     check_folder(out, [*RESULTS, MODEL], [path for path in (data, test, noise_matrix) if path is not None])
     progress(f"Reading {data.name}")
     loaded = load_training_data(data, test, planting=noise is not None, **reading)

@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from truelabel.models.classifier import Classifier
 from truelabel.models.linear import margins
+from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.descent import minimise
-from truelabel.models.linear.design import Design, default_penalty
-from truelabel.models.linear.estimate import Sample
-from truelabel.models.linear.rows import Rows
+from truelabel.models.linear.design import DesignMatrix, default_penalty
+from truelabel.models.linear.estimate import Reservoir
 from truelabel.models.linear.sums import LeastSquares
 from truelabel.models.refit import forget_fit
 from truelabel.noise import check_noise_matrix, clean_prior
@@ -74,7 +74,7 @@ class CorrectedLinearClassifier(Classifier):
         self._forget()
         rows = self._start(X, y, sample_weight)
         if self.noise_matrix is None:
-            self.noise_matrix_ = Sample(len(self.classes_), self.random_state).add(rows).estimate_matrix()
+            self.noise_matrix_ = Reservoir(len(self.classes_), self.random_state).add(rows).estimate_matrix()
         counts = np.bincount(rows.codes, rows.weight, len(self.classes_))
         self._solve(rows, self._correction(counts, rows))
         return self
@@ -111,14 +111,14 @@ class CorrectedLinearClassifier(Classifier):
         tags.classifier_tags.multi_class = self.loss in self._multiclass_losses
         return tags
 
-    def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
+    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         """Return the matrix whose row y is the target for the label y. `counts` are the labels' weights."""
         raise NotImplementedError
 
     def _prior(self, counts: np.ndarray) -> np.ndarray:
         return clean_prior(counts, self.noise_matrix_, warn=self.noise_matrix is not None)
 
-    def _solve(self, rows: Rows, correction: np.ndarray) -> None:
+    def _solve(self, rows: Batch, correction: np.ndarray) -> None:
         if self.loss == "squared":
             self._solve_squares(LeastSquares(self.n_features_in_, len(self.classes_)).add(rows), correction)
         else:
@@ -128,8 +128,8 @@ class CorrectedLinearClassifier(Classifier):
         solution = squares.solve(self._targets(correction), self.alpha, self.fit_intercept, self.max_iter)
         self.coef_, self.intercept_, self.alpha_, self.n_iter_ = solution
 
-    def _solve_iteratively(self, rows: Rows, correction: np.ndarray) -> None:
-        design, targets = Design(rows, self.fit_intercept), self._targets(correction)
+    def _solve_iteratively(self, rows: Batch, correction: np.ndarray) -> None:
+        design, targets = DesignMatrix(rows, self.fit_intercept), self._targets(correction)
         loss = (self._losses if len(self.classes_) == 2 else self._multiclass_losses)[self.loss]
         stretch = float(np.sqrt(design.share @ np.square(targets).sum(axis=1)[rows.codes]))
         factor = margins.curvature(loss) / 2 * max(stretch, 1)
@@ -139,11 +139,13 @@ class CorrectedLinearClassifier(Classifier):
         coefficients, self.intercept_ = design.split(weights)
         self.coef_ = coefficients.T
 
-    def _default_penalty(self, design: Design, factor: float) -> float:
+    def _default_penalty(self, design: DesignMatrix, factor: float) -> float:
         """Return `factor` times the squared loss's penalty: less for a flatter loss, more for wider targets."""
         return default_penalty(design.variance, design.n_rows) * factor
 
-    def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
+    def _descend(
+        self, design: DesignMatrix, loss: margins.Loss, targets: np.ndarray
+    ) -> tuple[np.ndarray, int]:
         return minimise(design, loss, targets, self.alpha_, self.max_iter)
 
     def _targets(self, correction: np.ndarray) -> np.ndarray:
@@ -173,10 +175,10 @@ class CorrectedLinearClassifier(Classifier):
             )
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
 
-    def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Rows:
+    def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Batch:
         """Check the parameters and the first rows, and set the classes and a known noise matrix."""
         self._check_parameters()
-        rows, classes = Rows.check(self._check_features(X, reset=True), y, sample_weight, classes)
+        rows, classes = Batch.check(self._check_features(X, reset=True), y, sample_weight, classes)
         if len(classes) > 2 and self.loss not in self._multiclass_losses:
             raise ValueError(
                 f"Only binary classification is supported by {type(self).__name__} with the {self.loss} "

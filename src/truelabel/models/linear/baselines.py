@@ -9,9 +9,9 @@ from sklearn.utils import check_random_state
 
 from truelabel.models.linear import margins
 from truelabel.models.linear.base import CorrectedLinearClassifier, check_count
+from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.descent import centroid_shift, minimise, stochastic_descent
-from truelabel.models.linear.design import Design, typical_variance
-from truelabel.models.linear.rows import Rows
+from truelabel.models.linear.design import DesignMatrix, typical_variance
 from truelabel.noise import cege_correction, cege_weight, exact_correction, lics_correction
 
 LICS_ROUNDS = 3
@@ -53,7 +53,7 @@ class ULEClassifier(CorrectedLinearClassifier):
     ) -> None:
         super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
 
-    def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
+    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         return exact_correction(self.noise_matrix_)
 
 
@@ -99,16 +99,18 @@ class MuSGDClassifier(CorrectedLinearClassifier):
         super()._check_parameters()
         check_count("batch_size", self.batch_size)
 
-    def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
+    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         return exact_correction(self.noise_matrix_)
 
-    def _solve(self, rows: Rows, correction: np.ndarray) -> None:
+    def _solve(self, rows: Batch, correction: np.ndarray) -> None:
         self._solve_iteratively(rows, correction)
 
-    def _default_penalty(self, design: Design, factor: float) -> float:
+    def _default_penalty(self, design: DesignMatrix, factor: float) -> float:
         return max(super()._default_penalty(design, factor), SGD_PENALTY * typical_variance(design.variance))
 
-    def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
+    def _descend(
+        self, design: DesignMatrix, loss: margins.Loss, targets: np.ndarray
+    ) -> tuple[np.ndarray, int]:
         rng = check_random_state(self.random_state)
         weights = stochastic_descent(design, loss, targets, self.alpha_, self.max_iter, self.batch_size, rng)
         return weights, self.max_iter
@@ -156,13 +158,15 @@ class LICSClassifier(CorrectedLinearClassifier):
         if radius is not None and not (isinstance(radius, Real) and 0 <= float(radius) < np.inf):
             raise ValueError(f"radius must be 0 or more, not {radius!r}.")
 
-    def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
+    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         return lics_correction(self.noise_matrix_, self._prior(counts))
 
-    def _solve(self, rows: Rows, correction: np.ndarray) -> None:
+    def _solve(self, rows: Batch, correction: np.ndarray) -> None:
         self._solve_iteratively(rows, correction)
 
-    def _descend(self, design: Design, loss: margins.Loss, targets: np.ndarray) -> tuple[np.ndarray, int]:
+    def _descend(
+        self, design: DesignMatrix, loss: margins.Loss, targets: np.ndarray
+    ) -> tuple[np.ndarray, int]:
         weights, n_iter = super()._descend(design, loss, targets)
         centroid = design.centroid(np.sign(targets)[design.codes])
         gain = -margins.label_slope(loss) * abs(targets[0, 0])
@@ -207,7 +211,7 @@ class CEGEClassifier(CorrectedLinearClassifier):
     ) -> None:
         super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
 
-    def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
+    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         assert rows is not None
         prior = self._prior(counts)
         weight = cege_weight(

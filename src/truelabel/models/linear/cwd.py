@@ -9,8 +9,8 @@ from sklearn.utils.metaestimators import available_if
 from truelabel.inference.labels import encode_labels
 from truelabel.models.linear import margins
 from truelabel.models.linear.base import CorrectedLinearClassifier
-from truelabel.models.linear.estimate import Sample
-from truelabel.models.linear.rows import Rows
+from truelabel.models.linear.batch import Batch
+from truelabel.models.linear.estimate import Reservoir
 from truelabel.models.linear.sums import LeastSquares
 from truelabel.noise import cwd_correction, exact_correction
 
@@ -96,7 +96,7 @@ class CWDClassifier(CorrectedLinearClassifier):
             Every class. The first call needs it.
         """
         if "_squares" in vars(self):
-            rows, _ = Rows.check(self._check_features(X, reset=False), y, sample_weight, self.classes_)
+            rows, _ = Batch.check(self._check_features(X, reset=False), y, sample_weight, self.classes_)
         elif hasattr(self, "classes_"):
             self._check_features(X, reset=False)
             raise ValueError("This model's fit kept no sums to add to. Use partial_fit for every batch.")
@@ -106,8 +106,8 @@ class CWDClassifier(CorrectedLinearClassifier):
             rows = self._start(X, y, sample_weight, encode_labels(classes)[0])
             self._squares = LeastSquares(self.n_features_in_, len(self.classes_))
             if self.noise_matrix is None:
-                self._sample = Sample(len(self.classes_), self.random_state)
-        rows = Rows(rows.X.copy(), rows.codes, rows.weight.copy())  # The caller may reuse its buffers.
+                self._sample = Reservoir(len(self.classes_), self.random_state)
+        rows = Batch(rows.X.copy(), rows.codes, rows.weight.copy())  # The caller may reuse its buffers.
         self._squares.add(rows)
         if "_sample" in vars(self):
             self._sample.add(rows)
@@ -124,7 +124,7 @@ class CWDClassifier(CorrectedLinearClassifier):
             self._solve_squares(self._squares, self._correction(self._squares.counts, None))
         return super().__getattribute__(name)
 
-    def _correction(self, counts: np.ndarray, rows: Rows | None) -> np.ndarray:
+    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         if self.correction == "exact":
             return exact_correction(self.noise_matrix_)
         return cwd_correction(self.noise_matrix_, self._prior(counts))

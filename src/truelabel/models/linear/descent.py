@@ -7,14 +7,14 @@ from scipy import optimize
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
-from truelabel.models.linear.design import Design
+from truelabel.models.linear.design import DesignMatrix
 from truelabel.models.linear.margins import Loss, curvature, label_slope
 
 TOLERANCE = 1e-4  # On the gradient in whitened weights, so it does not depend on the features' units.
 
 
 def minimise(
-    design: Design,
+    design: DesignMatrix,
     loss: Loss,
     targets: np.ndarray,
     alpha: float,
@@ -54,7 +54,7 @@ def minimise(
 
 
 def stochastic_descent(
-    design: Design,
+    design: DesignMatrix,
     loss: Loss,
     targets: np.ndarray,
     alpha: float,
@@ -84,7 +84,7 @@ def stochastic_descent(
 
 
 def centroid_shift(
-    design: Design, centroid: np.ndarray, weights: np.ndarray, radius: float, ridge: float
+    design: DesignMatrix, centroid: np.ndarray, weights: np.ndarray, radius: float, ridge: float
 ) -> np.ndarray:
     """Return the move of the centroid, within LICS's ellipsoid, that most favours these weights.
 

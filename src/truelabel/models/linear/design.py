@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.margins import Loss
-from truelabel.models.linear.rows import Rows
 from truelabel.threads import each, parts
 
 CONSTANT = 1e-24  # A variance this small is rounding error.
@@ -36,14 +36,14 @@ def _mean_and_variance(X: Any, share: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return mean, np.sum([share[part] @ np.square(X[part] - mean) for part in blocks], axis=0)
 
 
-class Design:
+class DesignMatrix:
     """Centred features and a last, constant column, neither of them built, so that sparse rows stay sparse.
 
     The intercept is the weight of the constant column and is penalised like the others, since a corrected
     risk can fall without limit along it. That column is as large as a typical row, so the penalty is slight.
     """
 
-    def __init__(self, rows: Rows, fit_intercept: bool) -> None:
+    def __init__(self, rows: Batch, fit_intercept: bool) -> None:
         self.X, self.codes, weight = rows.X.astype(np.float64, copy=False), rows.codes, rows.weight
         self.n_rows = max(float(weight.sum()), len(weight))  # Weights scaled to sum to 1 are not one row.
         self.share = weight / weight.sum()

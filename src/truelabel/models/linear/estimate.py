@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from truelabel.features.folds import assign_folds
 from truelabel.features.schema import MAX_DENSIFIED
 from truelabel.features.values import Values
-from truelabel.models.linear.rows import Rows
+from truelabel.models.linear.batch import Batch
 from truelabel.models.linear_view import fit_ridge
 from truelabel.models.ridge import Examples
 from truelabel.noise.head import fit_head
@@ -20,17 +20,17 @@ from truelabel.threads import all_cores
 SAMPLE_ROWS = 20_000
 
 
-class Sample:
+class Reservoir:
     """An even sample of all the rows added so far, in whatever order they come."""
 
     def __init__(self, n_classes: int, random_state: Any) -> None:
         self.n_classes = n_classes
         self.seed = int(check_random_state(random_state).randint(2**31))
         self.rng = np.random.default_rng(self.seed)
-        self.batches: list[Rows] = []
+        self.batches: list[Batch] = []
         self.lots = np.empty(0)
 
-    def add(self, rows: Rows) -> Self:
+    def add(self, rows: Batch) -> Self:
         """Draw a lot for each row. Those with the lowest stay."""
         self.batches.append(rows)
         self.lots = np.append(self.lots, self.rng.random(len(rows.codes)))
@@ -65,8 +65,8 @@ class Sample:
         )
         return np.eye(self.n_classes)
 
-    def _thin(self) -> Rows:
-        rows = Rows.join(self.batches)
+    def _thin(self) -> Batch:
+        rows = Batch.join(self.batches)
         if len(self.lots) > SAMPLE_ROWS:
             kept = np.sort(self.lots.argpartition(SAMPLE_ROWS)[:SAMPLE_ROWS])
             rows, self.lots = rows.take(kept), self.lots[kept]

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg, sparse
 
+from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.descent import minimise
-from truelabel.models.linear.design import Design, default_penalty
+from truelabel.models.linear.design import DesignMatrix, default_penalty
 from truelabel.models.linear.margins import squared
-from truelabel.models.linear.rows import Rows
 from truelabel.threads import all_cores
 
 SMALL_SCATTER = 1_000_000  # A scatter matrix of up to this many entries is always worth forming.
@@ -32,13 +32,13 @@ class LeastSquares:
     """
 
     def __init__(self, n_features: int, n_classes: int) -> None:
-        self.batches: list[Rows] = []
+        self.batches: list[Batch] = []
         self.n_rows = self.n_values = 0
         self.counts = np.zeros(n_classes)
         self.n_features = n_features
         self.n_summed = 0.0  # The weight of the rows in the sums.
 
-    def add(self, rows: Rows) -> Self:
+    def add(self, rows: Batch) -> Self:
         """Take in a batch of rows. It is not copied."""
         self.batches.append(rows)
         self.n_rows += len(rows.codes)
@@ -73,7 +73,7 @@ class LeastSquares:
         coefficients = linalg.cho_solve(linalg.cho_factor(moments, overwrite_a=True), centroids @ targets)
         return Solution(coefficients.T, shares @ targets - mean @ coefficients, alpha, 1)
 
-    def _sum(self, rows: Rows) -> None:
+    def _sum(self, rows: Batch) -> None:
         """Merge in a block's scatter about its own mean, which keeps the precision of offset features."""
         X, codes, weight = rows.X.astype(np.float64, copy=False), rows.codes, rows.weight
         n_old, n_new = self.n_summed, weight.sum()
@@ -95,7 +95,7 @@ class LeastSquares:
     def _solve_rows(
         self, targets: np.ndarray, alpha: float | None, fit_intercept: bool, max_iter: int
     ) -> Solution:
-        design = Design(Rows.join(self.batches), fit_intercept)
+        design = DesignMatrix(Batch.join(self.batches), fit_intercept)
         alpha = alpha or default_penalty(design.variance, design.n_rows)
         # The mean target is taken out, so that it escapes the penalty.
         level = fit_intercept * self.counts @ targets / self.counts.sum()

@@ -12,7 +12,7 @@ from truelabel.features.media import Media
 from truelabel.inference.labels import encode_labels
 from truelabel.models.labelled import Labelled, Lesson
 from truelabel.nn.estimator.inputs import Encoding, are_images, image_fingerprints, unread_texts
-from truelabel.nn.training.task import Task
+from truelabel.nn.training.training_set import TrainingSet
 from truelabel.noise.centroid import clean_prior
 from truelabel.review.answers import Answers, read_answers
 
@@ -65,7 +65,7 @@ class Data:
             notices=read.notices + notices,
         )
 
-    def task(self, test: tuple[Any, Any] | None) -> Task:
+    def task(self, test: tuple[Any, Any] | None) -> TrainingSet:
         """Return what the trainer takes, with any `test` data in the same form."""
         if test is not None:
             found = set(pd.Series(np.asarray(test[1], dtype=object)).dropna())
@@ -74,7 +74,7 @@ class Data:
                     f"The test data has classes that the training data lacks: {', '.join(unknown[:5])}."
                 )
             test = self.encoding(test[0]), encode_labels(test[1], self.classes)[1]
-        return Task(self.matrix, self.corrected, self.row_weight, test=test)
+        return TrainingSet(self.matrix, self.corrected, self.row_weight, test=test)
 
     def remaining_noise(self, matrix: np.ndarray) -> np.ndarray:
         """Return the noise matrix of the corrected labels, from that of the given ones."""

@@ -13,7 +13,7 @@ from truelabel.features.media import is_text, sample_of
 from truelabel.features.schema import Schema
 from truelabel.features.table import Features, TableEncoder
 from truelabel.features.values import Values
-from truelabel.nn.training.feed import Rows
+from truelabel.nn.training.inputs import Inputs
 
 # A network reads every column of every batch. Without a limit, a column of many categories would make its
 # time grow with the square of the rows.
@@ -70,7 +70,7 @@ def are_images(X: Any) -> bool:
     """Tell images from a table, and refuse images that are not bytes."""
     if len(getattr(X, "shape", ())) < 3:
         return False
-    if not Rows(X).images:
+    if not Inputs(X).images:
         raise ValueError(
             f"X has the shape {tuple(X.shape)} and type {X.dtype}. Images must be uint8, from 0 to 255, of "
             "shape (n, height, width) or (n, height, width, channels); a table must have 2 dimensions."
@@ -89,7 +89,7 @@ def unread_texts(table: Table) -> list[str]:
 
 def image_fingerprints(X: Any) -> np.ndarray:
     """Return a table of numbers that only copies of an image share. Streamed images are all taken to differ."""
-    X = Rows(X).X
+    X = Inputs(X).X
     if not isinstance(X, np.ndarray):
         return np.arange(X.shape[0], dtype=np.float64)[:, None]
     images = (image.tobytes() for image in X)

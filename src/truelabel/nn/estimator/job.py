@@ -9,11 +9,10 @@ from truelabel.features.folds import fold_numbers
 from truelabel.nn.estimator.data import Data
 from truelabel.nn.estimator.saved import Networks, arrays_of
 from truelabel.nn.methods import recipe_for
-from truelabel.nn.plan import Plan, default_network
+from truelabel.nn.plan import TrainingPlan, default_network
 from truelabel.nn.training.recipe import Recipe, Runtime
-from truelabel.nn.training.result import Trained, mirrors
-from truelabel.nn.training.task import Task
-from truelabel.nn.training.together import finish
+from truelabel.nn.training.result import Trained
+from truelabel.nn.training.training_set import TrainingSet
 from truelabel.noise.matrix import check_noise_matrix
 from truelabel.threads import parts
 
@@ -48,7 +47,7 @@ class Job:
         if model.noise_matrix is not None:
             self.known = check_noise_matrix(model.noise_matrix, classes=data.classes)
             self.remaining = data.remaining_noise(self.known)
-        self.plan = Plan(
+        self.plan = TrainingPlan(
             model.method, self.network, self.recipe, self.remaining, model.loss_options, self.n_classes
         )
         self.notices: list[str] = []
@@ -69,7 +68,7 @@ class Job:
             if self.plan.name == "auto" and self.known is None and not task.rows.images:
                 task.weight = _with_rare_labels_raised(task)
         task.validation = self._validation(task)
-        run = finish(self.plan.steps(task, self.seed, self.runtime, early_scores), self.runtime.device)
+        run = self.plan.run(task, self.seed, self.runtime, early_scores)
         if run.problem is not None and run.problem not in self.notices:
             self.notices.append(run.problem)
         return run
@@ -81,7 +80,7 @@ class Job:
         found = [networks.scores(source.X[rows[part]], device, fold=fold) for part in pieces]
         return found[0] if len(found) == 1 else np.concatenate(found)
 
-    def _validation(self, task: Task) -> np.ndarray:
+    def _validation(self, task: TrainingSet) -> np.ndarray:
         """Mark the recipe's share of the rows: by ticket, so that copies and groups stay on one side."""
         tickets = np.unique(self.data.folds.tickets[task.used])
         wanted = int(self.recipe.validation * len(tickets))
@@ -99,7 +98,7 @@ class Job:
             name=self.network if isinstance(self.network, str) else "module:callable",
             input_shape=list(self.task.rows.input_shape),
             n_outputs=self.plan.method.n_outputs(self.n_classes),
-            mirror=mirrors(self.recipe),
+            mirror=self.recipe.mirrors,
             weights=[arrays_of(run.network) for run in runs],
         )
         networks.build(self.network)
@@ -118,7 +117,7 @@ class Job:
         return networks, scores
 
 
-def _with_rare_labels_raised(task: Task) -> np.ndarray:
+def _with_rare_labels_raised(task: TrainingSet) -> np.ndarray:
     """Return weights under which no label counts for less than the mean label.
 
     Otherwise a robust loss and weight decay erase a rare class, whose rows then all look wrong. The head gives
@@ -129,7 +128,7 @@ def _with_rare_labels_raised(task: Task) -> np.ndarray:
     return factors[np.where(task.used, task.labels, 0)] * (1 if task.weight is None else task.weight)
 
 
-def _recipe(model: Any, task: Task) -> Recipe:
+def _recipe(model: Any, task: TrainingSet) -> Recipe:
     changes = {} if model.epochs is None else {"epochs": model.epochs}
     if isinstance(model.recipe, Recipe):
         return replace(model.recipe, **changes)

@@ -9,8 +9,8 @@ import torch
 from truelabel.nn.losses.base import Loss
 from truelabel.nn.networks import NETWORKS, Builder, build_network
 from truelabel.nn.training.devices import Devices
-from truelabel.nn.training.feed import Rows
-from truelabel.nn.training.result import check_like, score_rows
+from truelabel.nn.training.inputs import Inputs
+from truelabel.nn.training.scoring import score_rows
 
 
 @dataclass
@@ -53,8 +53,8 @@ class Networks:
                     f"If you trust that code, add --network {self.name}, or in Python call use_network."
                 )
             self.build(self.name)
-        rows, place = Rows(X), Devices(device).device
-        check_like(rows, tuple(self.input_shape))
+        rows, place = Inputs(X), Devices(device).device
+        rows.check_shape(tuple(self.input_shape))
         chosen = self.modules if fold is None else [self.modules[fold]]
         total: Any = 0
         for module in chosen:

@@ -11,7 +11,7 @@ from truelabel.data.sampling import bounded_sample
 from truelabel.models.linear_view import fit_ridge
 from truelabel.models.ridge import Examples
 from truelabel.nn.estimator.data import Data
-from truelabel.nn.training.feed import Rows
+from truelabel.nn.training.inputs import Inputs
 from truelabel.noise.head import Head, fit_head
 from truelabel.threads import parts
 
@@ -32,7 +32,7 @@ def shortfall(data: Data, head: Head, scores: np.ndarray) -> str | None:
     y, tickets = data.corrected[rows], np.unique(folds.tickets[rows], return_inverse=True)[1]
     if not tickets.any():
         return None
-    X = _plain_features(Rows(data.matrix), rows)
+    X = _plain_features(Inputs(data.matrix), rows)
     linear = fit_ridge(X, Examples(y, weight, tickets, n_classes)).scores(X, tickets)
 
     by_ridge, by_guess = linear.argmax(axis=1) == y, np.bincount(y).argmax() == y
@@ -47,7 +47,7 @@ def shortfall(data: Data, head: Head, scores: np.ndarray) -> str | None:
     return None
 
 
-def _plain_features(source: Rows, rows: np.ndarray) -> Any:
+def _plain_features(source: Inputs, rows: np.ndarray) -> Any:
     """Return some rows of the table, or thumbnails of the images."""
     if not source.images:
         block = source.X[rows]

@@ -12,14 +12,14 @@ from torch import Tensor, nn
 
 from truelabel.nn.losses.base import Loss
 from truelabel.nn.losses.transition import Transition
+from truelabel.nn.training.augmentation import Augmentation
 from truelabel.nn.training.devices import Devices
-from truelabel.nn.training.feed import Feed, in_batches
+from truelabel.nn.training.inputs import Loader, in_batches
 from truelabel.nn.training.optimizers import Optimizers
 from truelabel.nn.training.recipe import Recipe, Runtime
-from truelabel.nn.training.scoring import Scorer
-from truelabel.nn.training.step import Average, Batch, Objective, Step, is_built_in
-from truelabel.nn.training.task import Task
-from truelabel.nn.training.views import View
+from truelabel.nn.training.scoring import Predictor
+from truelabel.nn.training.step import Average, Batch, BatchLoss, Step, is_built_in
+from truelabel.nn.training.training_set import TrainingSet
 
 COMPILE_FROM = 3_000_000  # The images seen in a run from which compiling is likely to pay.
 NORM_BATCHES = 3  # Batches on which the averaged network's normalisation is measured.
@@ -29,7 +29,7 @@ class Engine:
     """Data, network, loss and optimizers on the device. Each epoch depends only on them and on the seed."""
 
     def __init__(
-        self, network: nn.Module, loss: Loss, task: Task, recipe: Recipe, runtime: Runtime, seed: int
+        self, network: nn.Module, loss: Loss, task: TrainingSet, recipe: Recipe, runtime: Runtime, seed: int
     ) -> None:
         self.recipe, self.runtime, self.seed = recipe, runtime, seed
         self.devices = devices = Devices(runtime.device)
@@ -43,16 +43,18 @@ class Engine:
         for part in loss.modules():
             if isinstance(part, Transition):
                 part.watch = False  # It is trained properly here, and the watch would wait for the device.
-        self.view = View(task.rows.input_shape[0], recipe.augment, recipe.flip).to(device) if images else None
+        self.view = (
+            Augmentation(task.rows.input_shape[0], recipe.augment, recipe.flip).to(device) if images else None
+        )
         if images:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizers = Optimizers(network, loss, recipe)
         self.average = Average(network, self.n_steps) if recipe.average else None
         scored = network if self.average is None else self.average.network
-        self.scorer = Scorer(scored, loss, self.view, devices, bfloat16=images and devices.has_bfloat16())
+        self.scorer = Predictor(scored, loss, self.view, devices, bfloat16=images and devices.has_bfloat16())
         self.model = nn.ModuleList([scored, loss])  # What is scored, kept and returned.
 
-        self.feed = Feed(task.rows, device, runtime.workers)
+        self.feed = Loader(task.rows, device, runtime.workers)
         self.labels = torch.from_numpy(task.labels).to(device)
         self.targets = loss.targets(self.labels.clamp_min(0)).clone()
         self.revising = any(loss.revises(epoch, recipe.epochs) for epoch in range(recipe.epochs))
@@ -64,7 +66,7 @@ class Engine:
     def make_step(self) -> Step:
         """Return the step, compiled and captured where that is safe and pays."""
         devices, asked = self.devices, self.runtime.compile
-        objective = Objective(self.view, self.network, self.loss, self.scorer.bfloat16)
+        objective = BatchLoss(self.view, self.network, self.loss, self.scorer.bfloat16)
         trusted = is_built_in(objective) if asked is None else asked
         if asked or (trusted and self._compiling_pays()):
             objective.compile_parts()

@@ -96,6 +96,11 @@ class Recipe:
                     f"{name} must be given as shares from 0 to below 1, not {getattr(self, name)}."
                 )
 
+    @property
+    def mirrors(self) -> bool:
+        """Whether predictions average each image with its mirror."""
+        return self.average and self.flip
+
     def rate(self, epochs_done: float) -> float:
         """Return what the learning rates are multiplied by at a point of the run."""
         if self.schedule == "steps":

@@ -7,11 +7,9 @@ import numpy as np
 from torch import nn
 
 from truelabel.nn.losses.base import Loss
-from truelabel.nn.training.devices import Devices
-from truelabel.nn.training.feed import Feed, Rows
+from truelabel.nn.training.inputs import Inputs
 from truelabel.nn.training.recipe import Recipe
-from truelabel.nn.training.scoring import Scorer
-from truelabel.nn.training.views import View
+from truelabel.nn.training.scoring import score_rows
 
 
 @dataclass(repr=False)
@@ -71,29 +69,10 @@ class Trained:
 
     def scores(self, X: Any, workers: int = 0) -> np.ndarray:
         """Return one score a class for each row of `X`, of shape (n_samples, n_classes)."""
-        rows = Rows(X)
-        check_like(rows, self.input_shape)
-        return score_rows(self.network, self.loss, rows, mirrors(self.recipe), workers)
+        rows = Inputs(X)
+        rows.check_shape(self.input_shape)
+        return score_rows(self.network, self.loss, rows, self.recipe.mirrors, workers)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the number of each row's predicted true class."""
         return self.scores(X).argmax(axis=1)
-
-
-def score_rows(network: nn.Module, loss: Loss, rows: Rows, mirror: bool, workers: int = 0) -> np.ndarray:
-    """Score rows in this process alone, and in float32, so that the device hardly changes the result."""
-    device = next(network.parameters()).device
-    view = View(rows.input_shape[0]).to(device) if rows.images else None
-    scorer = Scorer(network, loss, view, Devices(device, together=False), bfloat16=False)
-    return scorer(Feed(rows, device, workers), mirror=mirror).cpu().numpy()
-
-
-def mirrors(recipe: Recipe) -> bool:
-    """Say whether predictions average each image with its mirror."""
-    return recipe.average and recipe.flip
-
-
-def check_like(rows: Rows, input_shape: tuple[int, ...]) -> None:
-    """Refuse rows of another shape than those trained on."""
-    if rows.input_shape != tuple(input_shape):
-        raise ValueError(f"The network takes rows of shape {tuple(input_shape)}, not {rows.input_shape}.")

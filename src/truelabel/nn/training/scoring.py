@@ -4,32 +4,33 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from truelabel.nn.losses.base import Loss
+from truelabel.nn.training.augmentation import Augmentation
 from truelabel.nn.training.devices import Devices
-from truelabel.nn.training.feed import Feed, in_batches
+from truelabel.nn.training.inputs import Inputs, Loader, in_batches
 from truelabel.nn.training.step import logits_of
-from truelabel.nn.training.views import View
 
 GPU_BATCH_VALUES, CPU_BATCH_VALUES = 1000 * 3 * 32 * 32, 128 * 3 * 32 * 32
 LARGEST_BATCH, SMALLEST_BATCH = 8192, 16
 
 
 @dataclass
-class Scorer:
+class Predictor:
     """A network with all that turns its rows into scores."""
 
     network: nn.Module
     loss: Loss
-    view: View | None
+    view: Augmentation | None
     devices: Devices
     bfloat16: bool
     compiled: Callable[[Tensor], Tensor] | None = None
 
     @torch.no_grad()
-    def __call__(self, feed: Feed, rows: Tensor | None = None, mirror: bool = False) -> Tensor:
+    def __call__(self, feed: Loader, rows: Tensor | None = None, mirror: bool = False) -> Tensor:
         """Return one score a class for `rows`, by default all; with `mirror`, the mean over both sides."""
         rows = torch.arange(len(feed.rows)) if rows is None else rows
         self.network.eval()
@@ -38,7 +39,7 @@ class Scorer:
         # The last batch was filled with repeats, which are dropped here.
         return self.devices.gather(torch.stack(parts)).flatten(0, 1)[: len(rows)]
 
-    def batch_size(self, feed: Feed, n_rows: int) -> int:
+    def batch_size(self, feed: Loader, n_rows: int) -> int:
         """Return the rows that a process scores at a time. A tuned network gets one size only."""
         values = GPU_BATCH_VALUES if self.devices.cuda else CPU_BATCH_VALUES
         size = min(max(values // feed.rows.width, SMALLEST_BATCH), LARGEST_BATCH)
@@ -66,3 +67,11 @@ class Scorer:
             logits_of(self.network, x, self.bfloat16)
         for norm, momentum in norms.items():
             norm.momentum = momentum
+
+
+def score_rows(network: nn.Module, loss: Loss, rows: Inputs, mirror: bool, workers: int = 0) -> np.ndarray:
+    """Score rows in this process alone, and in float32, so that the device hardly changes the result."""
+    device = next(network.parameters()).device
+    view = Augmentation(rows.input_shape[0]).to(device) if rows.images else None
+    scorer = Predictor(network, loss, view, Devices(device, together=False), bfloat16=False)
+    return scorer(Loader(rows, device, workers), mirror=mirror).cpu().numpy()

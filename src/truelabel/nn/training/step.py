@@ -14,7 +14,7 @@ WARM_UP_STEPS = 3
 Batch = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # Inputs, targets, weights, draws.
 
 
-class Objective(nn.Module):
+class BatchLoss(nn.Module):
     """A batch's loss. Holding the loss beside the network keeps T the same in every process."""
 
     def __init__(self, view: nn.Module | None, network: nn.Module, loss: nn.Module, bfloat16: bool) -> None:
@@ -58,7 +58,7 @@ class Step:
     """Trains on one batch when called, and adds its loss to `total`."""
 
     def __init__(
-        self, objective: Objective, optimizers: Optimizers, average: Average | None, devices: Devices
+        self, objective: BatchLoss, optimizers: Optimizers, average: Average | None, devices: Devices
     ) -> None:
         self.objective, self.optimizers, self.average = objective, optimizers, average
         self.joined, self.device = devices.join(objective), devices.device

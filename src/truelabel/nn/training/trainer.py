@@ -11,12 +11,13 @@ from torch import nn
 
 from truelabel.nn.losses.base import Loss
 from truelabel.nn.training.checkpoint import Checkpoint, settings_of
+from truelabel.nn.training.devices import Devices, borrowed_state
 from truelabel.nn.training.engine import Engine
-from truelabel.nn.training.feed import Feed
+from truelabel.nn.training.inputs import Loader
 from truelabel.nn.training.recipe import Recipe, Runtime
-from truelabel.nn.training.result import Trained, mirrors
+from truelabel.nn.training.result import Trained
 from truelabel.nn.training.selection import Kept, copy_weights, early_merit
-from truelabel.nn.training.task import Task
+from truelabel.nn.training.training_set import TrainingSet
 
 PROBE_ROWS = 2000  # Training rows on which memorising is measured.
 
@@ -33,7 +34,7 @@ class Trainer:
         self,
         network: nn.Module,
         loss: Loss,
-        task: Task,
+        task: TrainingSet,
         recipe: Recipe,
         runtime: Runtime,
         seed: int,
@@ -156,11 +157,11 @@ class Trainer:
             first_stage_seconds=0.0 if self.first is None else self.first.seconds,
         )
         if self.task.test is not None:
-            feed = Feed(self.task.test[0], engine.devices.device, self.runtime.workers)
+            feed = Loader(self.task.test[0], engine.devices.device, self.runtime.workers)
             labels = torch.from_numpy(self.task.test[1])
             for name, kept in chosen.items():
                 engine.model.load_state_dict(kept.weights)
-                right = engine.scorer(feed, mirror=mirrors(recipe)).argmax(1).cpu() == labels
+                right = engine.scorer(feed, mirror=recipe.mirrors).argmax(1).cpu() == labels
                 result.test[name] = right[labels >= 0].double().mean().item()
         if "early" in self.kept:
             engine.model.load_state_dict(self.kept["early"].weights)
@@ -168,3 +169,13 @@ class Trainer:
         engine.model.load_state_dict(chosen[recipe.keep].weights)
         engine.model.eval()
         return result
+
+
+def finish(run: Steps, device: str | None = None) -> Trained:
+    """Carry out one run."""
+    with borrowed_state(Devices(device).device):
+        try:
+            while True:
+                next(run)
+        except StopIteration as end:
+            return end.value

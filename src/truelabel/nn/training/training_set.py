@@ -8,11 +8,10 @@ import torch
 from numpy.typing import ArrayLike
 
 from truelabel.nn.losses.base import plain
-from truelabel.nn.training.feed import Rows
-from truelabel.nn.training.result import check_like
+from truelabel.nn.training.inputs import Inputs
 
 
-class Task:
+class TrainingSet:
     """Checked training data. See `truelabel.nn.train` for the parameters."""
 
     def __init__(
@@ -23,7 +22,7 @@ class Task:
         validation: ArrayLike | None = None,
         test: tuple[Any, ArrayLike] | None = None,
     ) -> None:
-        self.rows = Rows(X)
+        self.rows = Inputs(X)
         self.labels = _codes(y, len(self.rows), "y")
         self.weight = None if weight is None else np.asarray(plain(weight), dtype=np.float32)
         self.used = self.labels >= 0
@@ -39,11 +38,11 @@ class Task:
         self.validation = None if validation is None else np.asarray(plain(validation))
         self.test = None
         if test is not None:
-            rows = Rows(test[0])
-            check_like(rows, self.rows.input_shape)
+            rows = Inputs(test[0])
+            rows.check_shape(self.rows.input_shape)
             self.test = rows, _codes(test[1], len(rows), "The test labels")
 
-    def within(self, used: np.ndarray) -> "Task":
+    def within(self, used: np.ndarray) -> "TrainingSet":
         """Return a copy of the task, on only the rows marked in `used`."""
         part = copy(self)
         part.used = self.used & used

@@ -15,7 +15,7 @@ WARP_CHANCE, COLOUR_CHANCE, GREY_CHANCE = 0.4, 0.6, 0.05
 MIXUP_CHANCE, CUTMIX_CHANCE = 0.25, 0.35  # The other images get a cut-out.
 
 
-class View(nn.Module):
+class Augmentation(nn.Module):
     """Maps bytes (n, height, width, channels) to normalised floats (n, channels, height, width)."""
 
     mean: Tensor

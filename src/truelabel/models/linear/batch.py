@@ -10,7 +10,7 @@ from truelabel.features.inputs import check_length
 from truelabel.inference.labels import encode_labels
 
 
-class Rows(NamedTuple):
+class Batch(NamedTuple):
     """Features, class numbers and positive weights."""
 
     X: Any
@@ -18,7 +18,7 @@ class Rows(NamedTuple):
     weight: np.ndarray
 
     @classmethod
-    def check(cls, X: Any, y: Any, sample_weight: Any, classes: Any) -> tuple["Rows", np.ndarray]:
+    def check(cls, X: Any, y: Any, sample_weight: Any, classes: Any) -> tuple["Batch", np.ndarray]:
         """Return the rows that have a label and a weight, and the classes."""
         classes, codes = encode_labels(y, classes)
         check_length("X", X.shape[0], len(codes))
@@ -29,7 +29,7 @@ class Rows(NamedTuple):
         return rows if used.all() else rows.take(used), classes
 
     @classmethod
-    def join(cls, batches: list["Rows"]) -> "Rows":
+    def join(cls, batches: list["Batch"]) -> "Batch":
         """Return several batches as one."""
         if len(batches) == 1:
             return batches[0]
@@ -40,9 +40,9 @@ class Rows(NamedTuple):
             X = np.vstack(parts)
         return cls(X, np.concatenate(codes), np.concatenate(weights))
 
-    def take(self, rows: slice | np.ndarray) -> "Rows":
+    def take(self, rows: slice | np.ndarray) -> "Batch":
         """Return some of the rows."""
-        return Rows(self.X[rows], self.codes[rows], self.weight[rows])
+        return Batch(self.X[rows], self.codes[rows], self.weight[rows])
 
 
 def _weights(sample_weight: Any, codes: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Carries out runs that pause after each step: one alone, or several that share a GPU."""
+"""Carries out several runs at once on one GPU, each on a CUDA stream of its own."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
@@ -7,19 +7,9 @@ import torch
 
 from truelabel.nn.training.devices import Devices, borrowed_state
 from truelabel.nn.training.result import Trained
-from truelabel.nn.training.trainer import Steps
+from truelabel.nn.training.trainer import Steps, finish
 
 Key = TypeVar("Key")
-
-
-def finish(run: Steps, device: str | None = None) -> Trained:
-    """Carry out one run."""
-    with borrowed_state(Devices(device).device):
-        try:
-            while True:
-                next(run)
-        except StopIteration as end:
-            return end.value
 
 
 def finish_together(

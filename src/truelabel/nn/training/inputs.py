@@ -19,7 +19,7 @@ GATHER_VALUES = 2**20  # Small batches are gathered this many values at a time.
 HASHED_ROWS = 64  # Of streamed data, which would take an epoch to read whole.
 
 
-class Rows(Dataset):
+class Inputs(Dataset):
     """Features or images, read by an array of row positions.
 
     `X` is an array, a tensor, a sparse matrix, or anything with `shape`, `dtype` and NumPy's indexing by an
@@ -51,6 +51,11 @@ class Rows(Dataset):
         """The number of values in a row."""
         return math.prod(self.stored_shape)
 
+    def check_shape(self, input_shape: tuple[int, ...]) -> None:
+        """Refuse rows of another shape than those trained on."""
+        if self.input_shape != tuple(input_shape):
+            raise ValueError(f"The network takes rows of shape {tuple(input_shape)}, not {self.input_shape}.")
+
     @cached_property
     def digest(self) -> str:
         """A hash of all the rows if they are in memory, and otherwise of some."""
@@ -80,10 +85,10 @@ class Rows(Dataset):
         return torch.from_numpy(block).reshape(-1, *self.stored_shape)
 
 
-class Feed:
+class Loader:
     """Batches of `rows` on a device."""
 
-    def __init__(self, rows: Rows, device: torch.device, workers: int = 0) -> None:
+    def __init__(self, rows: Inputs, device: torch.device, workers: int = 0) -> None:
         self.rows, self.device, self.workers = rows, device, workers
         self.resident = rows[:].to(device) if self._fits() else None
 
