@@ -8,7 +8,7 @@ from scipy import sparse
 
 from tests.planted import blobs, customers
 from truelabel import RobustClassifier
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.identity import Identity
 
 NAMES = np.array(["stay", "leave", "01"])
 

@@ -11,7 +11,7 @@ from truelabel import RobustClassifier
 from truelabel.data.parse.values import kind_of
 from truelabel.features.media import Media
 from truelabel.features.schema import Schema
-from truelabel.features.screen import screen, screened_rows
+from truelabel.features.screening.screen import screen, screened_rows
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(4, size=600)

@@ -11,7 +11,7 @@ from truelabel import audit_labels, workflow
 from truelabel.audit import large
 from truelabel.data.read import delimited, parquet, pieces
 from truelabel.data.stored import StoredFrame
-from truelabel.features import screen
+from truelabel.features.screening import screen
 from truelabel.models import budget
 
 CLASSES = np.array(["stay", "leave", "größer"])

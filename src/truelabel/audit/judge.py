@@ -12,7 +12,7 @@ from truelabel.audit import large
 from truelabel.audit.beliefs import Beliefs, Believed, as_class_numbers, believed, gather, likeliest
 from truelabel.audit.result import Audit
 from truelabel.data.parts import Parted
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.identity import Identity
 from truelabel.noise.head import Head
 
 NO_NOISE = 0.01  # a head whose rates are all below this is itself a plain model

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from truelabel.audit.beliefs import Beliefs
 from truelabel.audit.comparison import Comparison, compare
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.identity import Identity
 from truelabel.features.inputs import as_table, check_length
 from truelabel.review.answers import Answers, read_answers
 from truelabel.review.draw import draw_rows

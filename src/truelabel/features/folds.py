@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from truelabel.data.sampling import bounded_sample
-from truelabel.features.contents import Contents
+from truelabel.features.hashing.contents import Contents
 from truelabel.features.inputs import check_length
 from truelabel.features.values import Values
 

@@ -11,8 +11,8 @@ from sklearn.utils import indexable
 from truelabel.data.parts import Parted, same
 from truelabel.data.read.pieces import release_memory
 from truelabel.data.stored import StoredFrame
-from truelabel.features.contents import Contents
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.contents import Contents
+from truelabel.features.hashing.identity import Identity
 from truelabel.features.inputs import as_any_table, as_table, check_length, row_index
 from truelabel.features.media import Media
 from truelabel.features.schema import Schema

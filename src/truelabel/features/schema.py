@@ -16,9 +16,9 @@ from truelabel.data.parts import PART_CELLS, Parted
 from truelabel.features.encoders.embedding import embed_images, embed_texts, image_keys
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.inputs import Table, column_names
-from truelabel.features.leaks import HIDES, SETTLES, Finding
 from truelabel.features.media import Media, as_sources, is_file
-from truelabel.features.screen import screen, screen_numbered
+from truelabel.features.screening.leaks import HIDES, SETTLES, Finding
+from truelabel.features.screening.screen import screen, screen_numbered
 from truelabel.features.values import Values
 
 MAX_DENSIFIED = 256  # columns of a sparse matrix that the dense views see

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from truelabel.data.parts import InMemory, Parted
-from truelabel.features.contents import Contents
 from truelabel.features.folds import Folds, assign_folds
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.contents import Contents
+from truelabel.features.hashing.identity import Identity
 from truelabel.features.inputs import row_index
 from truelabel.features.media import Media
 from truelabel.features.rows import Rows

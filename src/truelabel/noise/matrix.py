@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from truelabel.spelling import spell_value
+
 ROUNDING = 0.02  # How far a row of typed or printed figures may be from summing to 1.
 EXACT = 1e-6
 MIN_SINGULAR_VALUE = 1e-4  # Below this, undoing the noise magnifies sampling error over 10,000 times.
@@ -166,20 +168,15 @@ def _in_class_order(transition: np.ndarray, frame: Any, classes: list | None) ->
         )
     if rows == numbered and columns == numbered:
         return transition
-    if set(map(_name, rows)) != set(map(_name, columns)):
+    if set(map(spell_value, rows)) != set(map(spell_value, columns)):
         rows, columns = (columns if rows == numbered else rows), (rows if columns == numbered else columns)
     classes = rows if classes is None else classes
     return transition[np.ix_(_positions(classes, rows, "row"), _positions(classes, columns, "column"))]
 
 
-def _name(label: Any) -> str:
-    """Spell a class so that 1, 1.0 and a CSV header's "1" match."""
-    return str(label).removesuffix(".0")
-
-
 def _positions(classes: Sequence, labels: Sequence, axis: str) -> list[int]:
     # Classes such as "1" and "1.0" that both occur are told apart.
-    name = _name if len(set(map(_name, labels))) == len(labels) else str
+    name = spell_value if len(set(map(spell_value, labels))) == len(labels) else str
     position = {name(label): i for i, label in enumerate(labels)}
     for label in classes:
         if name(label) not in position:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from truelabel.data.write.writing import protect
-from truelabel.features.identity import spell
+from truelabel.features.hashing.identity import spell
 from truelabel.report.excerpt import Excerpt
 from truelabel.report.suspects import as_rows, row_columns
 from truelabel.review.draw import Frozen

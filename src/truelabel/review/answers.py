@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.identity import Identity
 from truelabel.review.lines import as_lines
 from truelabel.review.locate import check_ids_last, edited, find_classes, locate, loosely
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.audit.beliefs import Beliefs
-from truelabel.features.identity import spell
+from truelabel.features.hashing.identity import spell
 from truelabel.threads import parts
 
 # Rows are drawn in proportion to the spread of their outcome (Neyman). The model is often too sure on real

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truelabel.features.identity import spell
+from truelabel.features.hashing.identity import spell
 
 NAMING = ("row", "id", "fingerprint")
 COLUMNS = ("row", "id", "given", "label", "fingerprint", "draw", "probability", "frozen")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.data.stored import StoredFrame
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.identity import Identity
 from truelabel.review.draw import Frozen
 from truelabel.review.lines import COLUMNS
 

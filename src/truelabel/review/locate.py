@@ -6,7 +6,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from truelabel.features.identity import Identity, spell
+from truelabel.features.hashing.identity import Identity, spell
 from truelabel.review.lines import NAMING
 
 GONE, AMBIGUOUS = -1, -2

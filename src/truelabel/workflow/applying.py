@@ -17,7 +17,7 @@ from truelabel.data.read.reading import open_table
 from truelabel.data.read.table import Table
 from truelabel.data.rewrite import Edit, check_format, rewrite
 from truelabel.data.write.swap import settle
-from truelabel.features.screen import OLD_LABELS
+from truelabel.features.screening.screen import OLD_LABELS
 from truelabel.store.folder import check_output_file, digest, read_summary
 from truelabel.workflow.inputs.dataset import Dataset, load_dataset
 from truelabel.workflow.inputs.media import is_image_folder

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from truelabel.data.parse.cells import MISSING
 from truelabel.data.parse.dates import read_dates
 from truelabel.data.parse.numbers import Readings, read_numbers
 from truelabel.data.parse.quantities import read_quantities
+from truelabel.spelling import TRUTH_DIGITS, spell_value
 
 # The longer names settle texts that read two ways, such as 1,234 and 01/02/2024, as the training data did.
 Kind = Literal[
@@ -34,7 +35,6 @@ MAX_CODES = 32  # digits in a text column with no more values than this are code
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "timedelta", "timedelta64"}
 _DATES = {"date", "datetime", "datetime64", "period"}
 _MISSING = {word.lower() for word in MISSING}
-TRUTH_DIGITS = {"true": "1", "false": "0"}
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -111,17 +111,9 @@ def as_category(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
             f"The column {column.name!r} holds lists or other containers, but each value in an argument must "
             "be a string, a number or a date. Spread it over several columns, or leave it out."
         ) from error
-    texts = np.array([*map(_spell, values.tolist()), ""], dtype=object)
+    texts = np.array([*map(spell_value, values.tolist()), ""], dtype=object)
     merged, levels = pd.factorize(texts)
     return merged[codes], levels
-
-
-def _spell(value: Any) -> str:
-    """Spell a value the same way whether a reader took it for text, an integer, a float or a boolean."""
-    text = str(value).strip()
-    if text.endswith(".0") and text[:-2].lstrip("-").isdigit():
-        return text[:-2]
-    return text.lower() if len(text) in (4, 5) and text.lower() in TRUTH_DIGITS else text
 
 
 def _are_missing(texts: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from truelabel.data.parse.notation import Conventions
 from truelabel.data.read.members import SAVED_INDEX
 from truelabel.data.read.reading import open_table, read_table
 from truelabel.data.read.table import Table, counted, listed
-from truelabel.features.screen import holds_old_labels
+from truelabel.features.screening.screen import holds_old_labels
 from truelabel.workflow.inputs.labels import Spellings, check_classes, tidy_labels
 from truelabel.workflow.inputs.media import (
     check_class_folders,

@@ -11,7 +11,7 @@ from truelabel.data.read.reading import read_table
 from truelabel.data.read.table import Table, counted, listed
 from truelabel.data.stored import StoredFrame
 from truelabel.data.write.writing import unprotect
-from truelabel.features.identity import spell
+from truelabel.features.hashing.identity import spell
 from truelabel.workflow.inputs.dataset import Dataset, read_ids
 from truelabel.workflow.predicting import PROBABILITY
 

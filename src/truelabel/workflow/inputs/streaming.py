@@ -19,8 +19,8 @@ from truelabel.data.read.pieces import TableFiles
 from truelabel.data.read.reading import read_whole
 from truelabel.data.read.table import Table
 from truelabel.data.stored import StoredFrame
-from truelabel.features.identity import row_hashes
-from truelabel.features.screen import screened_rows
+from truelabel.features.hashing.identity import row_hashes
+from truelabel.features.screening.screen import screened_rows
 from truelabel.threads import all_cores
 from truelabel.workflow.inputs.media import (
     byte_columns,

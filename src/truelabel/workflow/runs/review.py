@@ -13,7 +13,7 @@ from truelabel.audit.result import Audit
 from truelabel.data.read.header import name_key
 from truelabel.data.read.table import counted
 from truelabel.data.stored import StoredFrame
-from truelabel.features.identity import Identity
+from truelabel.features.hashing.identity import Identity
 from truelabel.review.answers import NO_ANSWER, NOT_FOUND, class_numbers
 from truelabel.review.lines import COLUMNS, as_lines, read_lines
 from truelabel.review.locate import GONE, check_ids_last, edited, locate

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from truelabel.data.read.delimited import DelimitedFile
 from truelabel.data.read.table import Table, counted
 from truelabel.data.write.writing import unprotect
-from truelabel.features.identity import as_fingerprints
+from truelabel.features.hashing.identity import as_fingerprints
 from truelabel.store.folder import FINGERPRINTS, LABELS, is_unchanged
 from truelabel.workflow.runs.review import Review
 

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from truelabel.data.parse.cells import MISSING
 from truelabel.data.parse.values import DAY_FIRST, MAX_CODES, WIDTHS, Kind, as_category, as_numbers
-from truelabel.features import leaks
 from truelabel.features.inputs import Table
-from truelabel.features.leaks import HIDES, MIN_ROWS, Finding, Labels
+from truelabel.features.screening import leaks
+from truelabel.features.screening.leaks import HIDES, MIN_ROWS, ClassCounts, Finding
 
 MAX_ROWS = 50_000  # that are looked at
 MIN_DISTINCT = 0.95  # values for each row in an identifier, which may have gaps and repeated rows
@@ -58,7 +58,7 @@ def screen(
     rows, n_rows = screened_rows(y), n_rows or len(y)
     if len(rows) < MIN_ROWS:
         return old
-    sample, labels = frame if len(rows) == len(frame) else frame.iloc[rows], Labels(y[rows])
+    sample, labels = frame if len(rows) == len(frame) else frame.iloc[rows], ClassCounts(y[rows])
     found = {
         name: finding
         for (name, column), kind in zip(sample.items(), kinds, strict=True)
@@ -80,7 +80,7 @@ def screen_numbered(table: Table, kinds: list[Kind], y: np.ndarray) -> dict[int,
     These may be thousands of pixels or an embedding, so a few pairs of rows pick the columns to look at.
     """
     rows = screened_rows(y)
-    if len(rows) < MIN_ROWS or (labels := Labels(y[rows])).outside_largest < leaks.MIN_RARE:
+    if len(rows) < MIN_ROWS or (labels := ClassCounts(y[rows])).outside_largest < leaks.MIN_RARE:
         return {}
     by_class = rows[np.argsort(labels.y, kind="stable")]
 
@@ -113,7 +113,7 @@ def _cells(table: Table, rows: np.ndarray, column: int | None = None) -> np.ndar
     return table[rows] if column is None else table[rows, column]
 
 
-def _examine(column: pd.Series, kind: Kind, labels: Labels, n_rows: int) -> Finding | None:
+def _examine(column: pd.Series, kind: Kind, labels: ClassCounts, n_rows: int) -> Finding | None:
     """Return the first finding that leaves a column out or, failing that, the first that names it."""
     if kind == "image":
         return None
@@ -124,7 +124,7 @@ def _examine(column: pd.Series, kind: Kind, labels: Labels, n_rows: int) -> Find
     return max(filter(None, findings), key=lambda finding: finding.leave_out, default=None)
 
 
-def _examine_texts(column: pd.Series, kind: Kind, labels: Labels) -> list[Finding | None]:
+def _examine_texts(column: pd.Series, kind: Kind, labels: ClassCounts) -> list[Finding | None]:
     codes, levels = as_category(column)
     blank = np.array([level in _BLANK for level in levels])
     found = [
@@ -146,7 +146,7 @@ def _as_identifier(codes: np.ndarray, levels: np.ndarray) -> Finding | None:
     return _IDENTIFIER if unique else None
 
 
-def _examine_numbers(column: pd.Series, kind: Kind, labels: Labels, n_rows: int) -> list[Finding | None]:
+def _examine_numbers(column: pd.Series, kind: Kind, labels: ClassCounts, n_rows: int) -> list[Finding | None]:
     numbers, dates = as_numbers(column, kind)[:, 0], kind in DAY_FIRST
     codes, distinct = pd.factorize(numbers)
     if not len(distinct):
@@ -180,7 +180,7 @@ def _seldom_repeat(codes: np.ndarray, distinct: np.ndarray, times: int) -> bool:
     return bool(n_drawn - len(distinct) + 1 < repeats_by_chance / times)
 
 
-def _are_pages(codes: np.ndarray, labels: Labels) -> bool:
+def _are_pages(codes: np.ndarray, labels: ClassCounts) -> bool:
     """Tell whether the values come in runs of one length, some of which go on from one class into the next."""
     turns = np.diff(codes) != 0
     lengths = np.diff(np.flatnonzero(turns))

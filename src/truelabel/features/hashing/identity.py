@@ -14,11 +14,12 @@ from pandas.api import types
 from pandas.util import hash_array
 from scipy import sparse
 
-from truelabel.data.parse.values import TRUTH_DIGITS, as_category, as_number
+from truelabel.data.parse.values import as_category, as_number
 from truelabel.data.parts import take_rows
 from truelabel.data.stored import StoredFrame
 from truelabel.features.encoders.embedding import image_keys
-from truelabel.features.screen import holds_old_labels
+from truelabel.features.screening.screen import holds_old_labels
+from truelabel.spelling import TRUTH_DIGITS, spell_name
 from truelabel.threads import parts
 
 _TYPED = re.compile(r"[+-]?[\d.]+([eE][+-]?\d+)?$|true$|false$|\d{4}-\d\d-\d\d([T ]\d\d:|$)")
@@ -95,10 +96,9 @@ def as_fingerprints(hashes: np.ndarray) -> np.ndarray:
 
 
 def spell(values: pd.Series) -> np.ndarray:
-    """Return values as text, which is empty where they are missing. The number 1.0 is 1, and text stays as it is."""
+    """Return labels or ids as text, which is empty where they are missing."""
     codes, distinct = pd.factorize(values)
-    texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v).strip() for v in distinct.tolist()]
-    return np.array([*texts, ""], dtype=object)[codes]
+    return np.array([*map(spell_name, distinct.tolist()), ""], dtype=object)[codes]
 
 
 def row_hashes(table: Any) -> np.ndarray:

@@ -51,7 +51,7 @@ def evenly(rows: np.ndarray, limit: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), limit)).round().astype(int)]
 
 
-class Labels:
+class ClassCounts:
     """The labels that columns are held against, numbered as they first occur so that names change nothing."""
 
     def __init__(self, y: np.ndarray) -> None:
@@ -99,7 +99,7 @@ def by_values(codes: np.ndarray, y: np.ndarray) -> Finding | None:
     return NEAR_COPY if near and other_labels >= MIN_ROWS else None
 
 
-def by_blanks(codes: np.ndarray, labels: Labels) -> Finding | None:
+def by_blanks(codes: np.ndarray, labels: ClassCounts) -> Finding | None:
     """Tell whether the label decides where a column is blank (-1), or holds a placeholder such as 0."""
     binary = len(labels.sizes) == 2
     if codes.min() < 0:
@@ -117,7 +117,7 @@ def by_blanks(codes: np.ndarray, labels: Labels) -> Finding | None:
     return None
 
 
-def _split(filled: np.ndarray, labels: Labels) -> tuple[int, int, int]:
+def _split(filled: np.ndarray, labels: ClassCounts) -> tuple[int, int, int]:
     """Split the classes into the mostly filled and the others.
 
     Return the rows of the smaller side, the filled rows among the others, and the blank rows among the filled.
@@ -128,7 +128,7 @@ def _split(filled: np.ndarray, labels: Labels) -> tuple[int, int, int]:
     return min(rows, len(filled) - rows), counts[~mostly].sum(), rows - counts[mostly].sum()
 
 
-def by_ranges(numbers: np.ndarray, labels: Labels) -> tuple[bool, bool]:
+def by_ranges(numbers: np.ndarray, labels: ClassCounts) -> tuple[bool, bool]:
     """Tell whether each class has a range of its own, and whether the numbers follow rows sorted by label."""
     if labels.outside_largest < MIN_RARE or _overlap(*(numbers[rows] for rows in labels.probes)):
         return False, False
@@ -154,7 +154,7 @@ def _overlap(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(abs(above - below) < 0.7 * first.size * second.size)
 
 
-def by_words(texts: np.ndarray, labels: Labels) -> Finding | None:
+def by_words(texts: np.ndarray, labels: ClassCounts) -> Finding | None:
     """Tell whether each class, but for one, has a word that is in all of its texts and in few others."""
     rows = evenly(np.arange(len(texts)), max(TEXTS, 10 * len(labels.sizes)))
     y, sizes = labels.y[rows], np.bincount(labels.y[rows])

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from truelabel.data.parts import Parted
-from truelabel.features.leaks import evenly
 from truelabel.features.ngrams import MAX_CHARACTERS
+from truelabel.features.screening.leaks import evenly
 from truelabel.features.values import Values
 from truelabel.threads import parts
 

@@ -1,0 +1,1 @@
+"""Columns that identify rows or give the label away."""
