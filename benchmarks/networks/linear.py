@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from benchmarks.networks.cells import binary_fold, load_binary, load_cell
 from benchmarks.networks.grids import Cell
 from truelabel import models, nn
-from truelabel.nn.networks.resnet import STAGES
+from truelabel.nn.networks import settings_of
 from truelabel.noise.planting import planted_matrix
 
 WEIGHTS = "timm/resnet34.tv_in1k"
@@ -29,9 +29,8 @@ ESTIMATORS = {
 def pretrained_resnet() -> torch.nn.Module:
     """Return our ResNet-34 with torchvision's ImageNet weights, up to the pooled features."""
     network = nn.build_network("resnet34", (3, 224, 224), 1000)
-    blocks = [
-        f"layer{stage + 1}.{block}" for stage, (_, count) in enumerate(STAGES[34]) for block in range(count)
-    ]
+    counts = settings_of("resnet34")["blocks"]
+    blocks = [f"layer{stage + 1}.{block}" for stage, count in enumerate(counts) for block in range(count)]
     parts = {"conv1": "body.0", "bn1": "body.1", "conv2": "body.3", "bn2": "body.4"}
     parts |= {"downsample.0": "shortcut.0", "downsample.1": "shortcut.1"}
     ours = {"conv1": "0", "bn1": "1", "fc": str(len(network) - 1)}

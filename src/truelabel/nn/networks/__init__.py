@@ -1,8 +1,10 @@
 """The networks, by name."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import signature
+from typing import Any
 
 from torch import nn
 
@@ -14,20 +16,45 @@ from truelabel.nn.own import load_callable
 
 Builder = Callable[[tuple[int, ...], int], nn.Module]
 
+
+def _perceptron(
+    input_shape: tuple[int, ...], n_outputs: int, *, hidden: Sequence[int] | None = None, dropout: float = 0.0
+) -> nn.Module:
+    return mlp(math.prod(input_shape), n_outputs, hidden, dropout)
+
+
 TABLE_NETWORKS: dict[str, Builder] = {
-    "mlp": lambda shape, n_outputs: mlp(math.prod(shape), n_outputs),
-    "wide-mlp": lambda shape, n_outputs: mlp(math.prod(shape), n_outputs, hidden=(128, 128), dropout=0.3),
+    "mlp": _perceptron,
+    "wide-mlp": partial(_perceptron, hidden=(128, 128), dropout=0.3),
 }
 IMAGE_NETWORKS: dict[str, Builder] = {
     "fast": fast_network,
     "fast-small": partial(fast_network, widths=(32, 64, 128), residual=False),
-    **{f"resnet{depth}": partial(resnet, depth=depth) for depth in (18, 32, 34, 50)},
+    "resnet18": partial(resnet, blocks=(2, 2, 2, 2)),
+    "resnet32": partial(resnet, blocks=(5, 5, 5), widths=(16, 32, 64)),
+    "resnet34": partial(resnet, blocks=(3, 4, 6, 3)),
+    "resnet50": partial(resnet, blocks=(3, 4, 6, 3), bottleneck=True),
     "vgg19": vgg19,
 }
 NETWORKS = TABLE_NETWORKS | IMAGE_NETWORKS
 
 
-def build_network(network: str | Builder, input_shape: tuple[int, ...], n_outputs: int) -> nn.Module:
+def settings_of(name: str) -> dict[str, Any]:
+    """Return the settings that define a built-in network, as JSON values. Any other network has none.
+
+    Examples
+    --------
+    >>> settings_of("wide-mlp")
+    {'hidden': [128, 128], 'dropout': 0.3}
+    """
+    parameters = signature(NETWORKS[name]).parameters.values() if name in NETWORKS else ()
+    defaults = {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in defaults.items()}
+
+
+def build_network(
+    network: str | Builder, input_shape: tuple[int, ...], n_outputs: int, **settings: Any
+) -> nn.Module:
     """Return a new, untrained network.
 
     Parameters
@@ -38,6 +65,8 @@ def build_network(network: str | Builder, input_shape: tuple[int, ...], n_output
     input_shape : tuple of int
         One row's shape: (n_features,) or (channels, height, width).
     n_outputs : int
+    **settings
+        Keyword arguments of the network, such as ``hidden=[64]``; see `settings_of`.
 
     Examples
     --------
@@ -56,7 +85,7 @@ def build_network(network: str | Builder, input_shape: tuple[int, ...], n_output
                 f"For a table use {' or '.join(TABLE_NETWORKS)}."
             )
         network = NETWORKS.get(network) or load_callable(network, "network", NETWORKS)
-    built = network(tuple(input_shape), n_outputs)
+    built = network(tuple(input_shape), n_outputs, **settings)
     if not isinstance(built, nn.Module):
         raise ValueError(f"The network function must return a torch.nn.Module, not {type(built).__name__}.")
     return built

@@ -4,6 +4,8 @@ Chance comes in as `draws`, uniform numbers with one row an image. So a step hol
 compiled and captured, and a resumed run sees the same views.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -21,10 +23,17 @@ class Augmentation(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, channels: int, augment: str = "none", flip: bool = False) -> None:
+    def __init__(
+        self,
+        channels: int,
+        augment: str = "none",
+        flip: bool = False,
+        mean: Sequence[float] = MEAN,
+        deviation: Sequence[float] = DEVIATION,
+    ) -> None:
         super().__init__()
         self.augment, self.flip, self.n_draws = augment, flip, DRAWS[augment]
-        for name, values in {"mean": MEAN, "deviation": DEVIATION}.items():
+        for name, values in {"mean": mean, "deviation": deviation}.items():
             each = values if channels == 3 else [sum(values) / 3] * channels
             self.register_buffer(name, torch.tensor(each), persistent=False)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -69,9 +70,14 @@ class Predictor:
             norm.momentum = momentum
 
 
-def score_rows(network: nn.Module, loss: Loss, rows: Inputs, mirror: bool, workers: int = 0) -> np.ndarray:
-    """Score rows in this process alone, and in float32, so that the device hardly changes the result."""
+def score_rows(
+    network: nn.Module, loss: Loss, rows: Inputs, mirror: bool, workers: int = 0, **normalisation: Any
+) -> np.ndarray:
+    """Score rows in this process alone, and in float32, so that the device hardly changes the result.
+
+    `normalisation` is the `mean` and `deviation` of `Augmentation`, with which a stored network was trained.
+    """
     device = next(network.parameters()).device
-    view = Augmentation(rows.input_shape[0]).to(device) if rows.images else None
+    view = Augmentation(rows.input_shape[0], **normalisation).to(device) if rows.images else None
     scorer = Predictor(network, loss, view, Devices(device, together=False), bfloat16=False)
     return scorer(Loader(rows, device, workers), mirror=mirror).cpu().numpy()
