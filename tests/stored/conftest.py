@@ -1,0 +1,9 @@
+import pytest
+
+from tests.stored.recording import FOLDER
+
+
+@pytest.fixture(autouse=True)
+def _as_recorded(monkeypatch):
+    monkeypatch.chdir(FOLDER)  # stored models name their encoders from here on
+    monkeypatch.setenv("TRUELABEL_PRECISION", "float32")  # the rounding of any other depends on the processor
