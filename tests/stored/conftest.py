@@ -2,6 +2,8 @@ import pytest
 
 from tests.stored.recording import FOLDER
 
+collect_ignore = ["make.py", "own.py"]  # they hold no examples, and need the extras
+
 
 @pytest.fixture(autouse=True)
 def _as_recorded(monkeypatch):
