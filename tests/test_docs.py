@@ -1,8 +1,9 @@
-"""The examples of the README and the docs run, and the options that they name exist."""
+"""The examples of the README and the docs run, as do those of the release, and the options that they name exist."""
 
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,17 +23,47 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(?:torchrun .* -m )?truelabel (\w+ .*--.*)", re.MULTILINE)
 PLACEHOLDER = re.compile(r"\b(DATA|DIR|FILE)\b")
+RELEASE, RELEASE_COMMIT = "0.1.0", "f77b7c1a4d03085fd56ca0dccb001e41bc790215"
+NO_HISTORY = f"needs the git history of release {RELEASE}"
+
+
+def released_pages():
+    """Return the text of each page of the release by its name, or none outside a full clone."""
+
+    def git(*words):
+        return subprocess.run(["git", *words], cwd=ROOT, capture_output=True, check=True).stdout.decode()
+
+    try:
+        paths = git("ls-tree", "--name-only", RELEASE_COMMIT, "README.md", "docs/").splitlines()
+    except (OSError, subprocess.CalledProcessError):
+        return {}
+    return {
+        Path(path).name: git("show", f"{RELEASE_COMMIT}:{path}") for path in paths if path.endswith(".md")
+    }
+
+
+RELEASED = released_pages()
+
+
+def each_page(find):
+    """Run a test on the examples that `find` takes from each page, and on the release's where they differ."""
+    found = {page.name: find(page.read_text("utf-8")) for page in PAGES}
+    for name, text in RELEASED.items():
+        if (examples := find(text)) not in found.values():
+            found[f"{RELEASE}-{name}"] = examples
+    cases = [pytest.param(examples, id=name) for name, examples in found.items() if examples]
+    if not RELEASED:
+        cases.append(pytest.param(None, id=RELEASE, marks=pytest.mark.skip(NO_HISTORY)))
+    return pytest.mark.parametrize("examples", cases)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
-)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+@each_page(EXAMPLE.findall)
+def test_the_examples_run(examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
-    for example in EXAMPLE.findall(page.read_text("utf-8")):
-        exec(compile(example, page.name, "exec"), names)
+    for number, example in enumerate(examples, 1):
+        exec(compile(example, f"example {number}", "exec"), names)
     assert set(names) > {"__name__", "__builtins__"}
 
 
@@ -42,8 +73,8 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def examples_of_the_command(page):
-    lines = COMMAND.findall(page.read_text("utf-8"))
+def examples_of_the_command(text):
+    lines = COMMAND.findall(text)
     return [shlex.split(line, comments=True) for line in lines if not PLACEHOLDER.search(line)]
 
 
@@ -70,8 +101,8 @@ def make_the_files_that_examples_name(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(examples_of_the_command, PAGES)), ids=lambda page: page.name)
-def test_the_commands_run(page, tiny_encoders, tmp_path, monkeypatch, request):
+@each_page(examples_of_the_command)
+def test_the_commands_run(examples, tiny_encoders, tmp_path, monkeypatch, request):
     """On small files, with small encoders, one epoch, one process and a cluster on this machine."""
     make_the_files_that_examples_name(tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -79,7 +110,7 @@ def test_the_commands_run(page, tiny_encoders, tmp_path, monkeypatch, request):
     monkeypatch.delitem(sys.modules, "mine", raising=False)  # another test has a module of that name
     for medium in DEFAULTS:
         monkeypatch.setitem(DEFAULTS, medium, str(getattr(tiny_encoders, medium)))
-    for words in examples_of_the_command(page):
+    for words in map(list, examples):
         if "--scheduler" in words:
             words[words.index("--scheduler") + 1] = request.getfixturevalue("scheduler")
         if words[0] in ("fit", "train") and "--checked" not in words:
