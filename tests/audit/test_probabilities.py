@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.planted import blobs, called_wrong, flip
 from truelabel import audit_labels
-from truelabel.audit import large
+from truelabel.data import large
 
 NAMES = np.array(["ant", "bee", "cat"])
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from truelabel.features.table import TableEncoder
 
 from truelabel.data.parse.values import as_category
-from truelabel.features.table import TableEncoder
 from truelabel.features.values import Values
 
 

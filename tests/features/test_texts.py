@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from truelabel.features.table import TableEncoder
 
 from tests.planted import called_wrong, tickets
 from truelabel import RobustClassifier
@@ -12,7 +13,6 @@ from truelabel.features.encoders import source
 from truelabel.features.folds import assign_folds
 from truelabel.features.media import Media
 from truelabel.features.schema import Schema
-from truelabel.features.table import TableEncoder
 from truelabel.store.model_file import load_model, save_model
 
 SCRIPTS = {

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
+from truelabel.features.table import Features
 
 from tests.planted import called_wrong, flip
 from truelabel import RobustClassifier
-from truelabel.features.table import Features
 from truelabel.models.budget import LARGE_ROWS
-from truelabel.models.network import Network
 from truelabel.models.network_view import NetworkView
-from truelabel.models.ridge import Examples
-from truelabel.models.tree_columns import choose_columns
 from truelabel.store.model_file import load_model, save_model
+from truelabel.views.mlp import Network
+from truelabel.views.ridge import Examples
+from truelabel.views.tree_columns import choose_columns
 
 
 def crossed(n_rows, seed=0):

@@ -8,9 +8,9 @@ from sklearn.metrics import f1_score
 
 from tests.planted import called_wrong, flip
 from truelabel import RobustClassifier
-from truelabel.models import iterative_ridge
-from truelabel.models.ridge import Examples
 from truelabel.store.model_file import load_model, save_model
+from truelabel.views import iterative_ridge
+from truelabel.views.ridge import Examples
 
 N_CLASSES = 150
 

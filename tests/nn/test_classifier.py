@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from truelabel import NeuralClassifier, nn
+from truelabel.inference.cells import read_cells
+from truelabel.inference.objective import Likelihood
+from truelabel.inference.prior import Parameters
 from truelabel.nn.estimator import job
-from truelabel.noise.head_cells import read_cells
-from truelabel.noise.head_objective import Likelihood
-from truelabel.noise.head_prior import Parameters
 from truelabel.store.model_file import load_model, save_model
 
 

@@ -5,10 +5,10 @@ from scipy.special import expit, softmax
 
 from truelabel import noise
 from truelabel.data.sampling import bounded_sample
-from truelabel.noise.head import fit_head
-from truelabel.noise.head_cells import read_cells
-from truelabel.noise.head_objective import Likelihood
-from truelabel.noise.head_prior import Parameters, Prior
+from truelabel.inference.cells import read_cells
+from truelabel.inference.infer import fit_head
+from truelabel.inference.objective import Likelihood
+from truelabel.inference.prior import Parameters, Prior
 
 
 def drawn(matrix, n_rows=6000, sharpness=4):

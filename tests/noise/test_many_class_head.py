@@ -6,8 +6,8 @@ from scipy.special import logsumexp, softmax
 from sklearn.metrics import f1_score
 
 from truelabel import noise
-from truelabel.noise.head import fit_head
-from truelabel.noise.head_cells import read_cells
+from truelabel.inference.cells import read_cells
+from truelabel.inference.infer import fit_head
 
 N_CLASSES = 200
 FAMILY = np.arange(N_CLASSES) // 10

@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.planted import blobs, customers
 from truelabel import RobustClassifier
-from truelabel.models.iterative_ridge import PrunedRidge
 from truelabel.store.model_file import load_model, save_model
 from truelabel.store.tree_text import checked_trees
+from truelabel.views.iterative_ridge import PrunedRidge
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.planted import customers, tickets
 from truelabel import audit_labels, workflow
-from truelabel.audit import large
+from truelabel.data import large
 from truelabel.data.read import delimited, parquet, pieces
 from truelabel.data.stored import StoredFrame
 from truelabel.features.screening import screen

@@ -7,15 +7,17 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from truelabel.audit.judge import judge
+from truelabel.audit.judge import judge_array
 from truelabel.audit.result import Audit
 from truelabel.features.inputs import check_length, row_index
-from truelabel.inference.labels import check_weights, encode_labels
-from truelabel.noise.head import MAX_ROWS, fit_head
+from truelabel.inference.encoding import check_weights, encode_labels
+from truelabel.inference.infer import MAX_ROWS, infer
+from truelabel.inference.labels import Labels
+from truelabel.inference.scores import Scores
 from truelabel.threads import all_cores, each, parts
 
 ROUNDING_A_CLASS, MAX_ROUNDING = 0.0051, 0.05  # how far a row of rounded probabilities may be from 1
-MIN_HEAD_ROWS, HEAD_ROWS_A_CLASS = 25_000, 200
+MIN_FITTED_ROWS, FITTED_ROWS_A_CLASS = 25_000, 200
 MIN_ROWS = 50  # to tell memorised or misplaced probabilities from chance
 
 
@@ -60,15 +62,18 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
         notices = _memorised(predicted[labelled] != codes[labelled], confidence[labelled])
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
-        head = fit_head([matrix], codes, weight, kinds=["probability"], max_rows=_head_rows(*matrix.shape))
-        about: dict[str, Any] = {"weight": weight, "index": index, "notices": notices, "plain_views": True}
-        return judge(found, codes, head, matrix, class_order=np.arange(len(found)), **about)
+        scores, labels = (
+            Scores.given(matrix, "probability"),
+            Labels(found, np.arange(len(found)), codes, weight),
+        )
+        belief = infer(scores, codes, weight, len(found), max_rows=_fitted_rows(*matrix.shape))
+        return Audit(judge_array(belief, matrix, labels, index, notices))
 
 
-def _head_rows(n_rows: int, n_classes: int) -> int:
-    """Return the size of the head's sample. Here the head is most of the work, and one view needs few rows."""
-    for_classes = min(HEAD_ROWS_A_CLASS * n_classes, n_rows // 4)
-    return min(max(MIN_HEAD_ROWS, n_rows // 50, for_classes), MAX_ROWS)
+def _fitted_rows(n_rows: int, n_classes: int) -> int:
+    """Return how many rows the belief is fitted to. Here that is most of the work, and one view needs few."""
+    for_classes = min(FITTED_ROWS_A_CLASS * n_classes, n_rows // 4)
+    return min(max(MIN_FITTED_ROWS, n_rows // 50, for_classes), MAX_ROWS)
 
 
 def _named_classes(probabilities: Any, labels: np.ndarray) -> list | None:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import make_scorer
 
-from truelabel.audit.comparison import credit_matrix
-from truelabel.inference.labels import has_label
+from truelabel.inference.encoding import has_label
 from truelabel.noise.matrix import check_noise_matrix
+from truelabel.review.comparison import credit_matrix
 
 
 def corrected_scorer(noise_matrix: Any, classes: Any = None) -> Any:

@@ -6,7 +6,7 @@ from truelabel.cli.terminal import say
 from truelabel.data.read.table import counted, listed
 from truelabel.features.encoders import source
 from truelabel.report import wording
-from truelabel.report.summary import mix_ups
+from truelabel.report.summary import Summary, summarise
 from truelabel.store.folder import LABELS, MODEL, REPORT
 from truelabel.workflow.applying import Applied
 from truelabel.workflow.predicting import Predictions
@@ -24,18 +24,18 @@ CHANGES = {
 
 def show_run(run: Run) -> None:
     """Tell what a run found, what that does not show, and where to look next."""
-    summary = run.summary
+    summary, found = run.summary, summarise(run.audit.judgement)
     say(f"{summary['data']}: {counted(summary['rows'], 'row')}, {len(summary['classes']):,} classes")
     _show_media(summary)
-    say(wording.headline(run.audit, int(run.audit._queued().sum())), "bold")
+    say(wording.headline(found), "bold")
     if summary["informative"]:
-        _show_verdicts(run)
-    say(wording.basis(run.audit), "dim")
+        _show_verdicts(summary["verdicts"], found)
+    say(wording.basis(found), "dim")
     if run.audit.comparison and summary["informative"]:
         say(wording.helped(run.audit.comparison))
-        say(f"{wording.BASES[run.audit.comparison.basis]} {wording.accuracy(run.audit)}".strip(), "dim")
+        say(f"{wording.BASES[run.audit.comparison.basis]} {wording.accuracy(found)}".strip(), "dim")
     elif run.audit.accuracy is not None:
-        say(wording.accuracy(run.audit))
+        say(wording.accuracy(found))
     _show_notices(summary["notices"])
     if planted := summary.get("planted"):
         say(
@@ -63,13 +63,12 @@ def _show_media(summary: dict[str, Any]) -> None:
         say(f"A pretrained encoder would read the texts better. {source.INSTALL}", "dim")
 
 
-def _show_verdicts(run: Run) -> None:
-    verdicts = run.summary["verdicts"]
+def _show_verdicts(verdicts: dict[str, int], found: Summary) -> None:
     width = len(f"{max(verdicts.values()):,}")
     for verdict, meaning in wording.MEANINGS.items():
         if verdicts[verdict] or verdict != "unlabelled":
             say(f"  {verdicts[verdict]:>{width},} {verdict:<10} {meaning}")
-    for pair in mix_ups(run.audit)[:1]:
+    for pair in found.mix_ups[:1]:
         say(
             f"The most common mix-up: given {listed([pair.given])}, looks like {listed([pair.suggested])} "
             f"({counted(pair.rows, 'row')} to review)."

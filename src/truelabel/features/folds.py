@@ -1,7 +1,7 @@
 """Which rows are held out together.
 
-Each row gets a *ticket*, a whole number. A view with F folds holds it out in fold ``ticket % F``. Copies of a
-row share a ticket, or a wrong label would vouch for itself, and so do the rows of a group.
+Each row gets a whole number, its fold key, and a view with F folds holds it out in fold ``key % F``. Copies of a
+row share a key, or a wrong label would vouch for itself, and so do the rows of a group.
 """
 
 from dataclasses import dataclass
@@ -15,31 +15,32 @@ from scipy.sparse.csgraph import connected_components
 from truelabel.data.sampling import bounded_sample
 from truelabel.features.hashing.contents import Contents
 from truelabel.features.inputs import check_length
-from truelabel.features.values import Values
+from truelabel.threads import all_cores
 
+# A text or image on more rows than both of these is a stock value, such as "n/a", and its rows are no copies.
 MIN_STOCK_ROWS, STOCK_SHARE = 20, 0.02
 
 
 @dataclass(frozen=True)
 class Folds:
-    """The rows to train on, in an order that depends only on their content and the seed."""
+    """The rows to train on, and how every row is held out."""
 
-    rows: np.ndarray
-    weight: np.ndarray  # of those rows
-    tickets: np.ndarray  # of all rows
+    training: np.ndarray  # positions, in a random order that depends only on the rows' content and the seed
+    weight: np.ndarray  # of the training rows
+    keys: np.ndarray  # of all rows
 
 
+@all_cores()
 def assign_folds(
-    values: Values | Contents,
+    contents: Contents,
     y: np.ndarray,
     weight: np.ndarray | None,
     *,
     groups: Any = None,
     seed: int = 0,
-    limit: int,
+    limit: int | None = None,
 ) -> Folds:
     """Choose at most about `limit` rows to train on, and deal all rows into folds with like class shares."""
-    contents = values if isinstance(values, Contents) else Contents.of(values)
     if (contents.keys == contents.keys[0]).all():
         raise ValueError(
             "There is no usable column: all rows are the same. Add columns that describe each row."
@@ -50,7 +51,7 @@ def assign_folds(
         units = _join_groups(units, _shared_content(content), order)
     if groups is not None:
         units = _join_groups(units, _group_numbers(groups, len(y)), order)
-    drawn, weight = bounded_sample(y[order], weight[order], limit)
+    drawn, weight = bounded_sample(y[order], weight[order], limit or len(y))
     rows = order[drawn].astype(np.intp)
 
     trained, place, sizes = np.unique(units[rows], return_inverse=True, return_counts=True)
@@ -60,21 +61,20 @@ def assign_folds(
     # Deal the largest units first, then class by class. Units that are not trained on can go anywhere.
     label = np.zeros(len(trained), dtype=np.intp)
     label[place] = pd.factorize(y[rows])[0]
-    tickets = np.arange(units.max() + 1, dtype=units.dtype)
-    tickets[trained[np.lexsort((label, -sizes))]] = np.arange(len(trained))
-    return Folds(rows, weight, tickets[units])
+    keys = np.arange(units.max() + 1, dtype=units.dtype)
+    keys[trained[np.lexsort((label, -sizes))]] = np.arange(len(trained))
+    return Folds(rows, weight, keys[units])
 
 
-def fold_numbers(tickets: np.ndarray, wanted: int) -> tuple[np.ndarray, int]:
-    """Return each training row's fold and the number of folds, which is `wanted` where there are enough."""
-    count = min(wanted, int(tickets.max()) + 1)
-    return tickets % count, count
+def shuffled(hashes: np.ndarray, seed: int) -> np.ndarray:
+    """Return a number for each row that sorts the rows at random, whatever order they came in."""
+    return pd.util.hash_array(hashes ^ np.uint64(seed))
 
 
 def _shuffle(keys: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows in a random order that follows from their keys, and a number that each shares with its copies."""
     small: Any = np.int32 if len(keys) < 2**30 else np.int64
-    keys = pd.util.hash_array(keys ^ np.uint64(seed))
+    keys = shuffled(keys, seed)
     order: np.ndarray = np.argsort(keys, kind="stable").astype(small)
     keys = keys[order]
     units = np.empty_like(order)

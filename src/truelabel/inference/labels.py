@@ -1,141 +1,150 @@
-"""Labels of any type as class numbers, and the weights that go with them."""
+"""What has been observed of each row's true class, and what the views learn from it."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import column_or_1d
+from scipy import sparse
 
-from truelabel.data.limits import check_class_count
+from truelabel.data.parts import Positions
+from truelabel.features.folds import Folds
 
-MISSING = -1
 MAX_WEIGHT = 30  # in training, as a multiple of the median among the rows with the same label
 
 
-def encode_labels(y: Any, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes, and each row's position among them (-1 where the label is missing or blank).
+@dataclass(frozen=True)
+class Labels:
+    """A column of class numbers for each source of labels, with -1 where it says nothing.
 
-    Parameters
+    Attributes
     ----------
-    y : array-like of shape (n_rows,)
-    classes : array-like of shape (n_classes,), optional
-        The classes in the order wanted. By default they are the labels that occur, sorted.
-
-    Examples
-    --------
-    >>> encode_labels([30, None, 10, 30])
-    (array([10, 30]), array([ 1, -1,  0,  1]))
+    classes : ndarray of shape (n_classes,)
+        The class that each number stands for. Nothing numbers them again.
+    order : ndarray of shape (n_classes,)
+        The numbers in the order in which users see the classes.
+    given : ndarray of shape (n_rows,)
+    weight : ndarray of shape (n_rows,), optional
+    checked : ndarray of shape (n_rows,), optional
+        The answers of a review, which are taken as true.
     """
-    try:
-        codes, found = pd.factorize(_as_vector(y))
-    except TypeError as error:
-        raise ValueError(
-            "Each row must have one label, such as a text or a whole number, not a list."
-        ) from error
-    check_class_count(len(found), "The label column")
-    labels = [None if is_blank(label) else _plain(label) for label in found.tolist()]
-    present = [label for label in labels if label is not None]
-    if not present:
-        raise ValueError("No row has a label.")
-    if classes is None:
-        classes = _sorted_classes(present, found.dtype)
-    else:
-        classes = np.asarray(
-            list(classes), dtype=object if any(isinstance(c, str) for c in classes) else None
+
+    classes: np.ndarray
+    order: np.ndarray
+    given: np.ndarray
+    weight: np.ndarray | None = None
+    checked: np.ndarray | None = None
+
+    @classmethod
+    def numbered(
+        cls, classes: np.ndarray, y: np.ndarray, weight: np.ndarray | None, rank: np.ndarray
+    ) -> "Labels":
+        """Give the classes numbers as they first occur in rows sorted by `rank`. y holds positions in `classes`.
+
+        Rounding and random draws follow the numbers, which must therefore not depend on the classes' names.
+        """
+        first = np.full(len(classes) + 1, np.iinfo(rank.dtype).max)
+        np.minimum.at(first, y, rank)
+        met = np.flatnonzero(rank == first[y])  # in the rows' order, for copies with different labels
+        positions = pd.unique(
+            np.append(y[met[np.argsort(rank[met], kind="stable")]], np.arange(len(classes)))
         )
-    position = {label: i for i, label in enumerate(classes.tolist())}
-    if len(position) < len(classes):
-        raise ValueError(f"classes names a class twice: {classes.tolist()[:20]}.")
-    if unknown := [label for label in present if label not in position]:
-        raise ValueError(f"The labels {unknown[:5]} are not among the classes {classes.tolist()[:20]}.")
-    if len(classes) < 2:
-        raise ValueError(
-            f"There is only one class: every label is {present[0]!r}. Check that this is the label column; "
-            "finding wrong labels needs at least two classes."
-        )
-    check_class_count(len(classes), "classes")
-    return classes, np.array([position.get(label, MISSING) for label in labels] + [MISSING])[codes]
+        order = np.argsort(positions := positions[positions >= 0])
+        return cls(classes[positions], order, small_numbers(np.append(order, -1), len(classes))[y], weight)
+
+    @cached_property
+    def best(self) -> np.ndarray:
+        """Each row's checked class, or else its given label."""
+        return self.given if self.checked is None else np.where(self.checked >= 0, self.checked, self.given)
+
+    @cached_property
+    def split_weight(self) -> tuple[np.ndarray | None, np.ndarray]:
+        """The weights of the rows in training, if there are any, and a factor for each class.
+
+        Weights that go by the label are meant for the true class. Trained on, they would multiply that label's
+        mistakes until they passed for the truth, so each label's mean weight is taken out. What remains is capped,
+        or a few rows would drown the rest.
+        """
+        if self.weight is None:
+            return None, np.ones(len(self.classes))
+        y, counts = self.best, (self.weight > 0) & (self.best >= 0)
+        typical = pd.Series(self.weight).where(counts).groupby(y).transform("median").fillna(0).to_numpy()
+        capped = np.minimum(self.weight, MAX_WEIGHT * typical)
+        means = pd.Series(capped[counts]).groupby(y[counts]).mean().reindex(range(len(self.classes)))
+        factors = means.fillna(means.mean()).to_numpy()
+        return capped / factors[y], factors / factors.max()
 
 
-def _plain(label: Any) -> Any:
-    return str(label) if isinstance(label, np.str_) else label
+@dataclass(frozen=True)
+class Targets:
+    """What a view learns: the labels of the training rows, which are in random order.
 
-
-def is_blank(label: Any) -> bool:
-    """Tell whether a label is text with nothing in it, which counts as no label."""
-    return isinstance(label, str) and not label.strip()
-
-
-def has_label(y: Any) -> np.ndarray:
-    """Tell which rows have a label that is neither missing nor blank."""
-    codes, found = pd.factorize(np.ravel(y))
-    return np.array([not is_blank(label) for label in found.tolist()] + [False])[codes]
-
-
-def check_weights(sample_weight: Any, codes: np.ndarray) -> np.ndarray:
-    """Return one weight a row, all 1 by default."""
-    if sample_weight is None:
-        return np.ones(len(codes))
-    weight = np.array(np.asarray(sample_weight), dtype=np.float64)
-    if weight.shape != codes.shape:
-        raise ValueError(f"sample_weight has shape {weight.shape}, but there are {len(codes)} rows.")
-    if not (np.isfinite(weight) & (weight >= 0)).all():
-        raise ValueError("sample_weight must be finite and not negative.")
-    if len(np.unique(codes[(weight > 0) & (codes >= 0)])) < 2:
-        raise ValueError(
-            "sample_weight is zero for all rows, or for all but one class. Two classes must count."
-        )
-    return weight
-
-
-def split_weights(weight: np.ndarray, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return weights to train with, and a factor for each class.
-
-    Weights that go by the label are meant for the true class. Trained on, they would multiply that label's
-    mistakes until they passed for the truth, so each label's mean weight is taken out. What remains is capped,
-    or a few rows would drown the rest.
+    Attributes
+    ----------
+    y : ndarray of shape (n_rows,)
+        Class numbers.
+    weight : ndarray of shape (n_rows,)
+    keys : ndarray of shape (n_rows,)
+        Fold keys, from 0 on without gaps.
+    positions : ndarray of shape (n_rows,)
+        Where each row stands in the user's data.
+    n_classes : int
+    soft : ndarray of shape (n_rows, n_classes), optional
+        What a regression fits in place of the one-hot labels.
     """
-    counts = (weight > 0) & (codes >= 0)
-    typical = pd.Series(weight).where(counts).groupby(codes).transform("median").fillna(0).to_numpy()
-    capped = np.minimum(weight, MAX_WEIGHT * typical)
-    means = pd.Series(capped[counts]).groupby(codes[counts]).mean().reindex(range(n_classes))
-    factors = means.fillna(means.mean()).to_numpy()
-    return capped / factors[codes], factors / factors.max()
 
+    y: np.ndarray
+    weight: np.ndarray
+    keys: np.ndarray
+    positions: np.ndarray
+    n_classes: int
+    soft: np.ndarray | None = None
 
-def _as_vector(y: Any) -> Any:
-    if y is None:
-        raise ValueError("Learning from labels requires y to be passed, but the target y is None.")
-    if isinstance(y, pd.Series | pd.Index):
-        return y.array if isinstance(y.dtype, pd.api.extensions.ExtensionDtype) else y.to_numpy()
-    if hasattr(y, "null_count") and hasattr(y, "to_list"):  # polars would turn integers with gaps into floats
-        y = y.to_list()
-    # As objects, a list's None stays missing and its numbers stay numbers.
-    vector = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-    if vector.ndim == 2 and vector.shape[1] == 1:
-        column_or_1d(np.zeros((1, 1)), warn=True)  # scikit-learn's usual warning about a column vector
-        vector = vector[:, 0]
-    if vector.ndim != 1:
-        raise ValueError(
-            f"y should be a 1d array with one label a row, but it has shape {vector.shape}. "
-            "For one-hot labels, pass y.argmax(axis=1)."
+    @classmethod
+    def of(cls, y: np.ndarray, n_classes: int, folds: Folds) -> "Targets":
+        """Take the training rows from the labels y of all rows."""
+        rows = folds.training
+        return cls(y[rows].astype(np.intp), folds.weight, folds.keys[rows], rows, n_classes)
+
+    def folds(self, n_folds: int) -> list[np.ndarray]:
+        """Return the rows that each fold holds out. There are fewer folds only if there are fewer keys."""
+        n_folds = min(n_folds, int(self.keys.max()) + 1)
+        return [np.flatnonzero(self.keys % n_folds == fold) for fold in range(n_folds)]
+
+    def others(self, held_out: np.ndarray) -> np.ndarray:
+        """Return the rows that a fold learns from."""
+        return np.delete(np.arange(len(self.y)), held_out)
+
+    def take(self, rows: Positions) -> "Targets":
+        """Return some of the rows."""
+        soft = None if self.soft is None else self.soft[rows]
+        return Targets(
+            self.y[rows], self.weight[rows], self.keys[rows], self.positions[rows], self.n_classes, soft
         )
-    return vector
+
+    def matrix(self, rows: Positions = slice(None), classes: slice = slice(None)) -> np.ndarray:
+        """Return what a regression fits, for some rows and classes."""
+        if self.soft is not None:
+            return self.soft[rows, classes].astype(np.float32)
+        return (self.y[rows, None] == np.arange(self.n_classes)[classes]).astype(np.float32)
+
+    def squared_error(self, scores: np.ndarray, rows: Positions = slice(None)) -> float:
+        """Return the weighted squared error of some rows' scores against the `matrix`, less a constant."""
+        if self.soft is None:
+            own = scores[np.arange(len(scores)), self.y[rows]]
+        else:
+            own = np.einsum("ij,ij->i", scores, self.soft[rows])
+        return float(self.weight[rows] @ (np.einsum("ij,ij->i", scores, scores) - 2 * own))
 
 
-def _sorted_classes(labels: list, dtype: Any) -> np.ndarray:
-    texts = [label for label in labels if isinstance(label, str)]
-    if texts and len(texts) < len(labels):
-        other = next(label for label in labels if not isinstance(label, str))
-        raise ValueError(f"The labels mix text ({texts[0]!r}) with other values ({other!r}). Use one type.")
-    if texts:
-        return np.array(sorted(texts), dtype=dtype if getattr(dtype, "kind", "") == "U" else object)
-    classes = np.array(
-        sorted(labels), dtype=dtype if isinstance(dtype, np.dtype) and dtype.kind != "O" else None
-    )
-    if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == np.round(classes))).all():
-        raise ValueError(
-            f"Unknown label type: continuous. The labels are numbers such as {classes[:3].tolist()}, not "
-            "classes. If they do name classes, pass them as text; if they are measurements, bin them first."
-        )
-    return classes
+def small_numbers(numbers: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return class numbers in a type that takes little memory."""
+    return numbers.astype(np.int16 if n_classes < 2**14 else np.int32, copy=False)
+
+
+def one_hot(y: np.ndarray, n_classes: int) -> Any:
+    """Return a sparse matrix with a 1 in the column of each row's class, and an empty row for -1."""
+    present = y >= 0
+    layout = (np.ones(present.sum()), y[present], np.append(0, np.cumsum(present)))
+    return sparse.csr_array(layout, (len(y), n_classes))

@@ -1,43 +1,44 @@
-"""What the estimators that end in the head share: prediction, the noise matrix and the audit."""
+"""What the estimators that call the pipeline share: their fitted attributes, prediction and pickling."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from dataclasses import asdict
+from operator import methodcaller
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from truelabel.audit.judge import judge
 from truelabel.audit.result import Audit
-from truelabel.data.parts import Parted
+from truelabel.data.parts import Parted, same
+from truelabel.features.encoders.source import Encoder
+from truelabel.features.inputs import as_table
+from truelabel.features.rows import Rows
+from truelabel.features.schema import Schema
+from truelabel.features.unreadable import UnreadableImagesError
+from truelabel.graph.node import Node
 from truelabel.models.classifier import Classifier
-from truelabel.noise.head import Head
+from truelabel.pipeline import Fitted
+from truelabel.threads import all_cores
+
+FEW_ROWS = 2048  # that are predicted in one piece
 
 
-class HeadClassifier(Classifier):
-    """A classifier of the true class, made of some views' scores and the head that combines them.
+class PipelineClassifier(Classifier):
+    """A classifier of the true class that predicts through a graph. A subclass ends its `fit` with `_keep`."""
 
-    A subclass gives `_probabilities`, and ends its `fit` with `_conclude`.
-    """
-
-    def _conclude(
-        self,
-        classes: np.ndarray,
-        y: np.ndarray,
-        head: Head,
-        scores: np.ndarray | Parted,
-        *,
-        class_order: np.ndarray | None = None,
-        **about: Any,
-    ) -> None:
-        """Set the fitted attributes.
-
-        The arguments are those of `truelabel.audit.judge.judge`. By default, the head numbers the classes in order.
-        """
-        self.classes_, self.head_ = classes, head
-        self.class_order_ = np.arange(len(classes)) if class_order is None else class_order
-        self.audit_: Audit = judge(classes, y, head, scores, class_order=self.class_order_, **about)
-        self.noise_matrix_ = self.audit_.noise_matrix.to_numpy(copy=True)
+    def _keep(self, fitted: Fitted, rows: Rows) -> Self:
+        """Set the fitted attributes."""
+        self.audit_: Audit = fitted.audit
+        self.classes_, self.noise_matrix_ = (
+            fitted.audit.classes,
+            fitted.audit.noise_matrix.to_numpy(copy=True),
+        )
+        self.graph_, self.columns_, self.n_features_in_ = fitted.graph, rows.schema, rows.schema.n_columns
+        self.row_hashes_ = np.sort(rows.hashes.keys[fitted.training])
+        self.skipped_ = np.array(sorted(rows.hashes.unreadable), dtype=np.intp)
+        if rows.schema.names:
+            self.feature_names_in_ = np.array(rows.schema.names, dtype=object)
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each true class.
@@ -47,38 +48,43 @@ class HeadClassifier(Classifier):
         ndarray of shape (n_rows, n_classes)
             In the order of `classes_`.
         """
-        check_is_fitted(self, "head_")
-        return self._probabilities(X)
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        raise NotImplementedError
-
-    def _combiner(self) -> Callable[[list[np.ndarray]], np.ndarray]:
-        """Return what turns the views' scores into probabilities, in the order of `classes_`."""
-        return partial(_combine, self.head_, self.class_order_)
+        check_is_fitted(self, "graph_")
+        return self._predict(X, same)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest true class of each row."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        check_is_fitted(self, "graph_")
+        return self.classes_[self._predict(X, methodcaller("argmax", axis=1))]
 
+    def _predict(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Return what `finish` makes of the probabilities, which it gets a part of the rows at a time."""
+        if not self.graph_.reads_values:
+            return finish(self.graph_(X))
+        values = self.columns_.read_whole(as_table(X), type(self).__name__)
+        if values.unreadable:
+            raise UnreadableImagesError(values.unreadable)
+        if len(values) <= FEW_ROWS:
+            return finish(self.graph_(values))
+        with all_cores():
+            return (
+                Parted.of(values, len(values))
+                .then(self.graph_)
+                .then(finish)
+                .array(max(len(self.classes_), 64))
+            )
 
-def _combine(head: Head, class_order: np.ndarray, scores: list[np.ndarray]) -> np.ndarray:
-    return np.take(head.probabilities(scores), class_order, axis=1)
+    def __getstate__(self) -> dict[str, Any]:
+        # The graph and the schema as plain data, as in the model file, so that a pickle names no inner class.
+        state = dict(super().__getstate__())
+        if "graph_" in state:
+            state |= {"graph_": self.graph_.to_data(), "columns_": self.columns_ and asdict(self.columns_)}
+        return state
 
-
-def trusted_classes(trusted: Any, classes: np.ndarray, known: np.ndarray | None) -> list[int]:
-    """Return the positions in `classes` of the `trusted` label or labels, given any `known` noise matrix."""
-    names = classes.tolist()
-    labels = [] if trusted is None else np.array(trusted, dtype=object).ravel().tolist()
-    if unknown := [label for label in labels if label not in names]:
-        raise ValueError(f"The trusted label {unknown[0]!r} is not among the classes {names[:20]}.")
-    if labels and known is not None:
-        raise ValueError(
-            "Pass trusted or noise_matrix, not both: a known matrix already says which labels are right."
-        )
-    if set(labels) == set(names):
-        raise ValueError(
-            "Every label is trusted, which leaves none to judge. Trust only those that are never wrong."
-        )
-    return sorted(set(map(names.index, labels)))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "graph_" in state:
+            schema = state["columns_"]
+            schema = schema and Schema(
+                **schema | {"encoders": [Encoder(**own) for own in schema["encoders"]]}
+            )
+            state = state | {"graph_": Node.from_data(state["graph_"]), "columns_": schema}
+        super().__setstate__(state)

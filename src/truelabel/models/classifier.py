@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from truelabel.features.inputs import check_length
-from truelabel.inference.labels import has_label
+from truelabel.inference.encoding import has_label
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -21,3 +21,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         labels = np.asarray(y, dtype=object).ravel()[present]
         weight = None if sample_weight is None else np.asarray(sample_weight)[present]
         return float(np.average(predicted[present] == labels, weights=weight))
+
+
+def forget_fit(estimator: BaseEstimator) -> None:
+    """Remove the fitted attributes, so that the next fit keeps nothing from the one before."""
+    for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
+        delattr(estimator, name)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,12 @@ from truelabel.report.gallery import make_gallery
 from truelabel.report.review import Handout, review_data
 from truelabel.report.summary import summarise
 from truelabel.report.suspects import list_suspects, rows_to_list
-
-if TYPE_CHECKING:
-    from truelabel.audit.result import Audit
+from truelabel.review.judgement import Judgement
+from truelabel.review.lists import list_sample
 
 
 def render(
-    audit: "Audit",
+    judgement: Judgement,
     data: Any = None,
     *,
     title: str | None = None,
@@ -36,7 +35,7 @@ def render(
 
     Parameters
     ----------
-    audit : Audit
+    judgement : Judgement
         The result to show.
     data : DataFrame of shape (n_rows, n_columns), optional
         Values to show beside each suspect, matched by position. Cells that are `pathlib.Path` or bytes are
@@ -53,23 +52,22 @@ def render(
         Show aggregates alone: no row, title or notice, and no name of a rare class.
     """
     page = _templates().get_template("page.html")
-    notices = audit.notices if notices is None else notices
-    summary = summarise(audit, name_rare=not no_data)
+    notices = judgement.notices if notices is None else notices
+    summary = summarise(judgement, name_rare=not no_data)
     if no_data:  # The template is given no value that it could let slip.
-        return page.render(audit=audit, summary=summary, no_data=True, notices_left_out=len(notices))
+        return page.render(summary=summary, no_data=True, notices_left_out=len(notices))
     for name, values in (("data", data), ("ids", ids)):
         if values is not None and len(values) != summary.rows:
             raise ValueError(
                 f"{name} has {len(values):,} rows but the audit has {summary.rows:,}. "
                 "Pass the rows that were audited, in the same order."
             )
-    handout = handout or Handout(audit.sample_to_check())
-    queue = audit._queue()
-    rows = rows_to_list(audit, queue)
+    handout = handout or Handout(list_sample(judgement, None))
+    queue = judgement.queue()
+    rows = rows_to_list(judgement, queue)
     excerpt = Excerpt.of(data, np.union1d(rows, handout.sample["row"].to_numpy(np.intp)))
-    suspects = list_suspects(audit, rows, excerpt, ids)
+    suspects = list_suspects(judgement, rows, excerpt, ids)
     return page.render(
-        audit=audit,
         summary=summary,
         no_data=False,
         title=title,
@@ -77,14 +75,14 @@ def render(
         suspects=vars(suspects),
         columns_left_out=excerpt.columns_left_out,
         handout=handout,
-        review=review_data(audit, excerpt, ids, handout, queue[: len(suspects.rows)]),
-        gallery=make_gallery(audit, summary.mix_ups, queue, data, excerpt, ids),
+        review=review_data(judgement, excerpt, ids, handout, queue[: len(suspects.rows)]),
+        gallery=make_gallery(judgement, summary.mix_ups, queue, data, excerpt, ids),
     )
 
 
-def render_inline(audit: "Audit", data: pd.DataFrame | None = None) -> str:
+def render_inline(judgement: Judgement, data: pd.DataFrame | None = None) -> str:
     """Return the report in a frame of its own, whose styles and scripts cannot reach a notebook around it."""
-    return _templates().get_template("inline.html").render(page=render(audit, data))
+    return _templates().get_template("inline.html").render(page=render(judgement, data))
 
 
 @cache

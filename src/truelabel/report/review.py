@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from truelabel.data.write.writing import protect
 from truelabel.features.hashing.identity import spell
+from truelabel.inference.labels import small_numbers
 from truelabel.report.excerpt import Excerpt
+from truelabel.report.summary import places
 from truelabel.report.suspects import as_rows, row_columns
 from truelabel.review.draw import Frozen
+from truelabel.review.judgement import Judgement
 from truelabel.review.lines import COLUMNS
 from truelabel.review.lists import hand_out
-
-if TYPE_CHECKING:
-    from truelabel.audit.result import Audit
 
 # Of each drawn row. A person must judge it by what is shown, so it gets more room than a listed suspect.
 SAMPLE_CHARACTERS, SAMPLE_SIDE = 10_000, 384
@@ -47,27 +47,28 @@ class Handout:
 
 
 def review_data(
-    audit: "Audit", excerpt: Excerpt, ids: pd.Series | None, handout: Handout, queue: np.ndarray
+    judgement: Judgement, excerpt: Excerpt, ids: pd.Series | None, handout: Handout, queue: np.ndarray
 ) -> dict[str, Any]:
     """Return the payload of the page's script. The values of the `queue` are those of the listed suspects."""
-    sample, identity = handout.sample, audit._identity
+    sample, identity = handout.sample, judgement.identity
     rows = sample["row"].to_numpy(np.intp)
     columns, values = as_rows(
-        *row_columns(audit, rows, ids), *excerpt.columns(rows, SAMPLE_CHARACTERS, SAMPLE_SIDE)
+        *row_columns(judgement, rows, ids), *excerpt.columns(rows, SAMPLE_CHARACTERS, SAMPLE_SIDE)
     )
     first = Frozen.read(sample["frozen"].iloc[0], sample["draw"].iloc[0]) if len(sample) else None
-    checked = np.flatnonzero(audit._checked)[:MAX_REMEMBERED]
-    classes = [str(name) for name in audit.classes]
+    checked = np.flatnonzero(judgement.checked)[:MAX_REMEMBERED]
+    shown = judgement.classes[judgement.order]
+    classes = [str(name) for name in shown]
     subject = zlib.crc32((handout.label or "\n".join(classes)).encode(errors="replace"))
     if (
         identity.values is None
-    ):  # Stored answers without a fingerprint hold only while every label is the same.
-        subject = zlib.crc32(np.ascontiguousarray(audit._given).data, subject)
-    queued = hand_out(queue, identity, {"given": audit.classes[audit._given[queue]]}, None)
+    ):  # stored answers without a fingerprint hold only while every label is the same
+        subject = zlib.crc32(small_numbers(places(judgement, judgement.given), len(classes)).data, subject)
+    queued = hand_out(queue, identity, {"given": judgement.classes[judgement.given[queue]]}, None)
     return {
         "subject": subject,
         "classes": classes,
-        "written": _written(audit.classes),
+        "written": _written(shown),
         "checked": checked.tolist() if identity.values is None else identity.fingerprints(checked).tolist(),
         "sample": {
             "columns": columns,
@@ -75,7 +76,7 @@ def review_data(
             "lines": _lines(sample),
             "before": 0 if first is None else first.size - len(sample),
         },
-        "queue": _lines(queued) if audit.informative else [],
+        "queue": _lines(queued) if judgement.informative else [],
     }
 
 

@@ -1,16 +1,14 @@
-"""What the report says about the classes, cut to what a page can show."""
+"""The aggregates that the report and the command show, cut to what a page can hold."""
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.comparison import Comparison
-
-if TYPE_CHECKING:
-    from truelabel.audit.result import Audit
+from truelabel.review.comparison import Comparison
+from truelabel.review.judgement import WRONG, Judgement
+from truelabel.review.measure import Estimate
 
 MAX_CLASSES = 100
 MAX_MIX_UPS = 30
@@ -57,7 +55,11 @@ class Summary:
     rows: int
     classes: int
     informative: bool
+    noise_rate: float
     interval: tuple[float, float] | None
+    accuracy: Estimate | None
+    checked: int
+    checked_wrong: int
     comparison: Comparison | None
     verdicts: dict[str, int]
     to_review: int
@@ -67,40 +69,47 @@ class Summary:
     heat_map: HeatMap
 
 
-def summarise(audit: "Audit", *, name_rare: bool = True) -> Summary:
+def summarise(judgement: Judgement, *, name_rare: bool = True) -> Summary:
     """Return the aggregates of an audit, with at most `MAX_CLASSES` classes in each view."""
-    names = [str(name) for name in audit.classes]
+    names = [str(name) for name in judgement.classes[judgement.order]]
     if not name_rare:
-        for number, rare in enumerate(np.flatnonzero(audit.by_class["given"] < MIN_ROWS_TO_NAME), start=1):
+        for number, rare in enumerate(
+            np.flatnonzero(judgement.by_class["given"] < MIN_ROWS_TO_NAME), start=1
+        ):
             names[rare] = f"(rare label {number})"
-    keys, counts = _count_pairs(audit)
+    (keys, counts), findings = _count_pairs(judgement), judgement.findings
     return Summary(
-        rows=len(audit._given),
+        rows=len(judgement.given),
         classes=len(names),
-        informative=audit.informative,
-        interval=audit.noise_rate_interval,
-        comparison=audit.comparison,
-        verdicts=dict(audit.verdicts),
+        informative=judgement.informative,
+        noise_rate=judgement.noise_rate,
+        interval=findings.noise.interval if findings and findings.noise else None,
+        accuracy=findings.accuracy if findings else None,
+        checked=int(np.count_nonzero(judgement.checked)),
+        checked_wrong=int(np.count_nonzero(judgement.verdict[judgement.checked] == WRONG)),
+        comparison=judgement.comparison,
+        verdicts=judgement.counts,
         to_review=int(counts.sum()),
         mix_ups=_commonest(keys, counts, names),
         rarer_mix_ups=len(keys[MAX_MIX_UPS:]),
-        by_class=_by_class(audit, names),
-        heat_map=_heat_map(audit, keys, names),
+        by_class=_by_class(judgement, names),
+        heat_map=_heat_map(judgement, keys, names),
     )
 
 
-def mix_ups(audit: "Audit") -> list[MixUp]:
-    """Count the review queue by given and suggested label, and return the largest counts."""
-    return _commonest(*_count_pairs(audit), [str(name) for name in audit.classes])
+def places(judgement: Judgement, numbers: np.ndarray) -> np.ndarray:
+    """Return where some classes stand in the order that users see. -1 stays."""
+    return np.append(np.argsort(judgement.order), -1)[numbers]
 
 
-def pair_keys(audit: "Audit", rows: np.ndarray) -> np.ndarray:
+def pair_keys(judgement: Judgement, rows: np.ndarray) -> np.ndarray:
     """Return one number for the given and the suggested label of each of some rows."""
-    return audit._given[rows].astype(np.int64) * len(audit.classes) + audit._suggested[rows]
+    given, suggested = places(judgement, judgement.given[rows]), places(judgement, judgement.suggested(rows))
+    return given * len(judgement.classes) + suggested
 
 
-def _count_pairs(audit: "Audit") -> tuple[np.ndarray, np.ndarray]:
-    keys, counts = np.unique(pair_keys(audit, audit._queued()), return_counts=True)
+def _count_pairs(judgement: Judgement) -> tuple[np.ndarray, np.ndarray]:
+    keys, counts = np.unique(pair_keys(judgement, judgement.queued()), return_counts=True)
     order = np.argsort(-counts, kind="stable")
     return keys[order], counts[order]
 
@@ -110,18 +119,20 @@ def _commonest(keys: np.ndarray, counts: np.ndarray, names: list[str]) -> list[M
     return [MixUp(names[key // len(names)], names[key % len(names)], rows, key) for key, rows in pairs]
 
 
-def _by_class(audit: "Audit", names: list[str]) -> list[ClassNoise]:
-    table = audit.by_class.set_axis(names).fillna(0).sort_values("noise_rate", ascending=False, kind="stable")
+def _by_class(judgement: Judgement, names: list[str]) -> list[ClassNoise]:
+    table = (
+        judgement.by_class.set_axis(names).fillna(0).sort_values("noise_rate", ascending=False, kind="stable")
+    )
     return [
         ClassNoise(row.Index, int(row.given), int(row.wrong), int(row.doubtful), float(row.noise_rate))
         for row in table.head(MAX_CLASSES).itertuples()
     ]
 
 
-def _heat_map(audit: "Audit", keys: np.ndarray, names: list[str]) -> HeatMap:
+def _heat_map(judgement: Judgement, keys: np.ndarray, names: list[str]) -> HeatMap:
     most_mixed = pd.unique(np.append(np.column_stack(np.divmod(keys, len(names))), np.arange(len(names))))
     shown = sorted(most_mixed[:MAX_CLASSES], key=lambda position: _natural_order(names[position]))
-    shares = audit._beliefs.matrix[np.ix_(shown, shown)]
+    shares = judgement.estimates.matrix[np.ix_(judgement.order[shown], judgement.order[shown])]
     scale = max(MIN_SCALE, float((shares - np.diag(np.diag(shares))).max()))
     return HeatMap([names[position] for position in shown], shares, scale)
 

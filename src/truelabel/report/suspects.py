@@ -2,16 +2,14 @@
 
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from truelabel.report.excerpt import Column, Excerpt, as_text
 from truelabel.report.pictures import SIDE
-
-if TYPE_CHECKING:
-    from truelabel.audit.result import Audit
+from truelabel.review.judgement import Judgement
 
 MAX_ROWS = 5000
 ROW_CHARACTERS = 2000  # of text, shared by its columns
@@ -37,22 +35,26 @@ class Suspects:
     rows: list[list[Any]]
 
 
-def rows_to_list(audit: "Audit", queue: np.ndarray) -> np.ndarray:
+def rows_to_list(judgement: Judgement, queue: np.ndarray) -> np.ndarray:
     """Return the start of the ranked review queue or, if that is empty, the least certain rows."""
     if len(queue):
         return queue[:MAX_ROWS]
-    first = audit.ranking[:MAX_ROWS]
-    return first[(audit._given[first] >= 0) & ~audit._checked[first]][:ROWS_WITHOUT_QUEUE]
+    first = judgement.ranking[:MAX_ROWS]
+    return first[(judgement.given[first] >= 0) & ~judgement.checked[first]][:ROWS_WITHOUT_QUEUE]
 
 
-def list_suspects(audit: "Audit", rows: np.ndarray, excerpt: Excerpt, ids: pd.Series | None) -> Suspects:
+def list_suspects(
+    judgement: Judgement, rows: np.ndarray, excerpt: Excerpt, ids: pd.Series | None
+) -> Suspects:
     """Return as many of the `rows_to_list` as fit."""
     pictured = excerpt.subject == "image"
     rows, max_bytes = (rows[:MAX_PICTURED_ROWS], MAX_PICTURED_BYTES) if pictured else (rows, MAX_BYTES)
-    lines = audit._lines(rows)
+    lines = judgement.lines(rows)
     headings, listed = as_rows(
-        *row_columns(audit, rows, ids),
-        Column("Suggested", "suggested", [str(name) for name in audit.classes[audit._suggested[rows]]]),
+        *row_columns(judgement, rows, ids),
+        Column(
+            "Suggested", "suggested", [str(name) for name in judgement.classes[judgement.suggested(rows)]]
+        ),
         Column("Chance wrong", "chance", lines["p_wrong"].astype(float).round(4).tolist()),
         Column("Verdict", "verdict", lines["verdict"].tolist()),
         *excerpt.columns(rows, ROW_CHARACTERS, SIDE),
@@ -67,8 +69,8 @@ def as_rows(*columns: Column) -> tuple[list[dict[str, str]], list[list[Any]]]:
     return [{"name": column.name, "kind": column.kind} for column in columns], list(map(list, rows))
 
 
-def row_columns(audit: "Audit", rows: np.ndarray, ids: pd.Series | None) -> list[Column]:
+def row_columns(judgement: Judgement, rows: np.ndarray, ids: pd.Series | None) -> list[Column]:
     """Return the number, any id and the given label of some labelled rows."""
     named = [] if ids is None else [Column(str(ids.name), "id", list(map(as_text, ids.iloc[rows])))]
-    given = [str(name) for name in audit.classes[audit._given[rows]]]
+    given = [str(name) for name in judgement.classes[judgement.given[rows]]]
     return [Column("Row", "row", rows.tolist()), *named, Column("Given", "given", given)]

@@ -1,16 +1,11 @@
 """The sentences that the report and the command share."""
 
 import math
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from truelabel.data.read.table import counted
+from truelabel.report.summary import Summary
+from truelabel.review.comparison import Comparison
 from truelabel.review.lists import SAMPLE_SIZE
-
-if TYPE_CHECKING:
-    from truelabel.audit.comparison import Comparison
-    from truelabel.audit.result import Audit
 
 CAVEAT = (
     "This is an estimate from labels alone. A mistake that is made consistently looks like a rule and stays "
@@ -72,34 +67,30 @@ def span(interval: tuple[float, float]) -> str:
     return f"{100 * low / steps:g}% to {100 * high / steps:g}%"
 
 
-def headline(audit: "Audit", to_review: int) -> str:
+def headline(summary: Summary) -> str:
     """State the result, by a fair sample if one was checked."""
-    if (interval := audit.noise_rate_interval) is None:
-        unsettled = to_review > max(SAMPLE_SIZE, 3 * audit.noise_rate * len(audit._given))
-        return (
-            finding(audit.noise_rate, to_review, unsettled=unsettled) if audit.informative else CANNOT_JUDGE
-        )
-    labelled = len(audit._given) - audit.verdicts["unlabelled"]
-    if np.count_nonzero(audit._checked) >= labelled and interval[0] == interval[1]:
-        return f"Every label has been checked, and {audit.noise_rate:.1%} of them are wrong."
-    if audit.noise_rate == 0:
+    rate, interval = summary.noise_rate, summary.interval
+    if interval is None:
+        unsettled = summary.to_review > max(SAMPLE_SIZE, 3 * rate * summary.rows)
+        return finding(rate, summary.to_review, unsettled=unsettled) if summary.informative else CANNOT_JUDGE
+    if summary.checked >= summary.rows - summary.verdicts["unlabelled"] and interval[0] == interval[1]:
+        return f"Every label has been checked, and {rate:.1%} of them are wrong."
+    if rate == 0:
         return f"The sample found no wrong label (95% interval: {span(interval)})."
-    return f"By the sample, {percent(audit.noise_rate)} of the labels are wrong (95% interval: {span(interval)})."
+    return f"By the sample, {percent(rate)} of the labels are wrong (95% interval: {span(interval)})."
 
 
-def basis(audit: "Audit") -> str:
+def basis(summary: Summary) -> str:
     """Say what the headline rests on."""
-    checked = audit._lines(np.flatnonzero(audit._checked))["verdict"]
-    if checked.empty:
-        return CAVEAT if audit.informative else "A checked sample would still measure how many are wrong."
-    wrong = (checked == "wrong").sum()
-    found = f"Checked so far: {counted(len(checked), 'row')}, of which {wrong:,} had a wrong label."
-    if audit.noise_rate_interval is None:
+    if not summary.checked:
+        return CAVEAT if summary.informative else "A checked sample would still measure how many are wrong."
+    found = f"Checked so far: {counted(summary.checked, 'row')}, of which {summary.checked_wrong:,} had a wrong label."
+    if summary.interval is None:
         return f"{found} They are no fair sample, so the rate is still only an estimate."
     return f"{found} Only the drawn ones measure the rate, each by the share of the data that it stands for."
 
 
-def helped(comparison: "Comparison") -> str:
+def helped(comparison: Comparison) -> str:
     """Say whether the robust model beats a plain one."""
     if comparison.verdict == "too weak":
         return "The model is too weak to judge labels: it predicts them no better than guessing does."
@@ -115,14 +106,14 @@ def helped(comparison: "Comparison") -> str:
     return f"The robust model is {'better' if comparison.verdict == 'gain' else 'worse'} than a plain one: {size}."
 
 
-def accuracy(audit: "Audit") -> str:
+def accuracy(summary: Summary) -> str:
     """Give the model's accuracy on true labels, where a sample has measured it."""
-    if audit.accuracy is None or audit.accuracy_interval is None:
+    if (measured := summary.accuracy) is None:
         return ""
     sentence = (
-        f"Before it saw the answers, the model that drew the sample was right on {percent(audit.accuracy)} of the "
-        f"rows ({span(audit.accuracy_interval)})."
+        f"Before it saw the answers, the model that drew the sample was right on {percent(measured.value)} of the "
+        f"rows ({span(measured.interval)})."
     )
-    if audit.noise_rate_interval and audit.accuracy_interval[1] < 1 - audit.noise_rate_interval[1]:
+    if summary.interval and measured.high < 1 - summary.interval[1]:
         return f"{sentence} The labels are right more often than that, so a doubtful row is most likely just hard."
     return sentence

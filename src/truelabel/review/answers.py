@@ -60,7 +60,7 @@ def class_numbers(texts: np.ndarray, classes: np.ndarray, rows: np.ndarray) -> n
     """Return the class that each answer names. One that names none is refused, unless its row is gone."""
     numbers = find_classes(texts, classes)
     if len(unknown := np.flatnonzero((numbers < 0) & (rows >= 0))):
-        text, names = texts[unknown[0]], {loosely(name): str(name) for name in classes.tolist()}
+        text, names = texts[unknown[0]], {loosely(name): str(name) for name in sorted(classes.tolist())}
         close = difflib.get_close_matches(loosely(text), names, n=1)
         shown = ", ".join(map(repr, list(names.values())[:12])) + ", ..." * (len(names) > 12)
         more = f" {len(unknown) - 1:,} more answers name no class." * (len(unknown) > 1)

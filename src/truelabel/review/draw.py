@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from truelabel.audit.beliefs import Beliefs
 from truelabel.features.hashing.identity import spell
+from truelabel.inference.estimates import Estimates
 from truelabel.threads import parts
 
 # Rows are drawn in proportion to the spread of their outcome (Neyman). The model is often too sure on real
@@ -68,14 +68,14 @@ def label_marks(classes: np.ndarray) -> np.ndarray:
 
 
 def draw_rows(
-    beliefs: Beliefs, classes: np.ndarray, checked: np.ndarray, size: int, seed: int
+    estimates: Estimates, classes: np.ndarray, checked: np.ndarray, size: int, seed: int
 ) -> tuple[np.ndarray, list[Frozen]]:
     """Return the positions of up to `size` labelled rows that are not `checked`, in random order."""
-    order, total = _line_up(beliefs, (beliefs.weight > 0) & ~checked), beliefs.weight.sum()
+    order, total = _line_up(estimates, (estimates.weight > 0) & ~checked), estimates.weight.sum()
     if not (size := min(size, len(order))):
         return order, []
-    starts = _cut(np.concatenate([_need(beliefs, order[part]) for part in parts(len(order), 1)]), size)
-    weight = beliefs.weight[order]
+    starts = _cut(np.concatenate([_need(estimates, order[part]) for part in parts(len(order), 1)]), size)
+    weight = estimates.weight[order]
     weight /= total
     shares = np.add.reduceat(weight, starts)
     random = np.random.default_rng([seed, int(checked.sum())])  # a later round is independent of this one
@@ -84,7 +84,7 @@ def draw_rows(
     rows = order[spots]
 
     def known(chance: np.ndarray) -> float:
-        return np.nansum(beliefs.weight[checked] * chance[checked]) / total
+        return np.nansum(estimates.weight[checked] * chance[checked]) / total
 
     def stratum_means(chance: np.ndarray) -> np.ndarray:
         return np.add.reduceat(weight * chance[order], starts) / shares
@@ -93,43 +93,43 @@ def draw_rows(
     fields = np.broadcast_arrays(
         np.arange(size),
         size,
-        np.count_nonzero(beliefs.weight),
-        zlib.crc32(marks.astype(np.uint32)[beliefs.predicted].data),
-        marks[beliefs.given[rows]],
-        marks[beliefs.predicted[rows]],
+        np.count_nonzero(estimates.weight),
+        zlib.crc32(marks.astype(np.uint32)[estimates.predicted].data),
+        marks[estimates.given[rows]],
+        marks[estimates.predicted[rows]],
         shares,
         weight[spots] / shares,
         shares.sum(),
-        known(beliefs.p_wrong),
-        known(beliefs.p_right),
-        beliefs.p_wrong[rows],
-        stratum_means(beliefs.p_wrong),
-        beliefs.p_right[rows],
-        stratum_means(beliefs.p_right),
+        known(estimates.p_wrong),
+        known(estimates.p_right),
+        estimates.p_wrong[rows],
+        stratum_means(estimates.p_wrong),
+        estimates.p_right[rows],
+        stratum_means(estimates.p_right),
     )
     shuffled = random.permutation(size)
     return rows[shuffled], list(map(Frozen, *(field[shuffled].tolist() for field in fields)))
 
 
-def _line_up(beliefs: Beliefs, eligible: np.ndarray) -> np.ndarray:
+def _line_up(estimates: Estimates, eligible: np.ndarray) -> np.ndarray:
     """Order the eligible rows by verdict, label and rank, turning at each change so that neighbours stay alike."""
     places = np.empty(len(eligible))
     for part in parts(len(eligible), 1):
-        given, p_wrong = beliefs.given[part], beliefs.p_wrong[part]
-        band = (beliefs.predicted[part] != given).astype(np.intp) + (p_wrong > 0.5)
+        given, p_wrong = estimates.given[part], estimates.p_wrong[part]
+        band = (estimates.predicted[part] != given).astype(np.intp) + (p_wrong > 0.5)
         turned = np.where(band % 2, -given, given)
         rank = np.where((band + given) % 2, 1 - p_wrong, p_wrong)
         places[part] = np.where(
-            eligible[part], 4.0 * (2 * len(beliefs.matrix) * band + turned) + rank, np.inf
+            eligible[part], 4.0 * (2 * len(estimates.matrix) * band + turned) + rank, np.inf
         )
     return np.argsort(places, kind="stable")[: np.count_nonzero(eligible)]
 
 
-def _need(beliefs: Beliefs, rows: np.ndarray) -> np.ndarray:
+def _need(estimates: Estimates, rows: np.ndarray) -> np.ndarray:
     """Return how much of the sample each row deserves."""
-    p_wrong = beliefs.p_wrong[rows]
-    doubt = p_wrong + DISAGREEMENT * (1 - p_wrong) * (1 - beliefs.p_given[rows])
-    return beliefs.weight[rows] * np.sqrt(doubt * (1 - doubt) + VARIANCE_FLOOR)
+    p_wrong = estimates.p_wrong[rows]
+    doubt = p_wrong + DISAGREEMENT * (1 - p_wrong) * (1 - estimates.p_given[rows])
+    return estimates.weight[rows] * np.sqrt(doubt * (1 - doubt) + VARIANCE_FLOOR)
 
 
 def _cut(need: np.ndarray, size: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truelabel.audit.beliefs import Beliefs
+from truelabel.inference.estimates import Estimates
 from truelabel.review.answers import Answers
 from truelabel.review.locate import AMBIGUOUS, GONE
 from truelabel.review.measure import (
@@ -28,13 +28,13 @@ class Findings:
     accuracy: Estimate | None
 
     @classmethod
-    def of(cls, answers: Answers, beliefs: Beliefs, classes: np.ndarray) -> "Findings":
+    def of(cls, answers: Answers, estimates: Estimates, classes: np.ndarray) -> "Findings":
         """Sum up the answers."""
-        truth = answers.truth(len(beliefs.given))
-        draws = find_draws(answers, beliefs, classes)
+        truth = answers.truth(len(estimates.given))
+        draws = find_draws(answers, estimates, classes)
         fair = [draw for draw in draws if draw.fair]
-        weight, checked = beliefs.weight / beliefs.weight.sum(), truth >= 0
-        least = float(weight @ (checked & (truth != beliefs.given)))
+        weight, checked = estimates.weight / estimates.weight.sum(), truth >= 0
+        least = float(weight @ (checked & (truth != estimates.given)))
         most = least + float(weight @ ~checked)
         noise = None
         if fair or least == most:  # whatever a sample suggests, the rows that were checked are what they are

@@ -2,23 +2,43 @@
 
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from truelabel.data.stored import StoredFrame
 from truelabel.features.hashing.identity import Identity
-from truelabel.review.draw import Frozen
+from truelabel.review.draw import Frozen, draw_rows
+from truelabel.review.judgement import Judgement
 from truelabel.review.lines import COLUMNS
 
 SAMPLE_SIZE = 100
+
+
+def list_sample(judgement: Judgement, data: Any, size: int = SAMPLE_SIZE, seed: int = 0) -> pd.DataFrame:
+    """Draw a fair sample of the unchecked labels. It shows no suggestion."""
+    rows, frozen = draw_rows(judgement.estimates, judgement.classes, judgement.checked, size, seed)
+    return hand_out(
+        rows, judgement.identity, {"given": judgement.classes[judgement.given[rows]]}, data, frozen
+    )
+
+
+def list_queue(judgement: Judgement, data: Any, size: int | None) -> pd.DataFrame:
+    """Return the start of the review queue, with the suggestions."""
+    rows = judgement.queue()[:size]
+    shown = {
+        "given": judgement.classes[judgement.given[rows]],
+        "suggested": judgement.classes[judgement.suggested(rows)],
+        "p_wrong": judgement.estimates.p_wrong[rows],
+    }
+    return hand_out(rows, judgement.identity, shown, data)
 
 
 def hand_out(
     rows: np.ndarray,
     identity: Identity,
     shown: dict[str, np.ndarray],
-    data: pd.DataFrame | StoredFrame | None,
+    data: Any,
     frozen: Sequence[Frozen] | None = None,
 ) -> pd.DataFrame:
     """Return what names each row, the `shown` columns, an empty ``label``, its values, and what to keep."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaincinv
 
-from truelabel.audit.beliefs import Beliefs
+from truelabel.inference.estimates import Estimates
 from truelabel.review.answers import Answers
 from truelabel.review.draw import Frozen, label_marks
 from truelabel.review.locate import AMBIGUOUS, GONE
@@ -64,9 +64,9 @@ class Draw:
         return not self.outdated and self.unanswered + self.added <= MAX_UNKNOWN
 
 
-def find_draws(answers: Answers, beliefs: Beliefs, classes: np.ndarray) -> list[Draw]:
+def find_draws(answers: Answers, estimates: Estimates, classes: np.ndarray) -> list[Draw]:
     """Return the draws that the answers belong to, the oldest first."""
-    given, population = beliefs.given, int(np.count_nonzero(beliefs.weight))
+    given, population = estimates.given, int(np.count_nonzero(estimates.weight))
     truth, marks = answers.truth(len(given)), label_marks(classes)
     strata: dict[str, dict[int, tuple[int, int, Frozen]]] = {}
     for row, label, name, token in zip(

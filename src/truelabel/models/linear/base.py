@@ -13,14 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from truelabel.models.classifier import Classifier
+from truelabel.models.classifier import Classifier, forget_fit
 from truelabel.models.linear import margins
 from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.descent import minimise
 from truelabel.models.linear.design import DesignMatrix, default_penalty
 from truelabel.models.linear.estimate import Reservoir
 from truelabel.models.linear.sums import LeastSquares
-from truelabel.models.refit import forget_fit
 from truelabel.noise import check_noise_matrix, clean_prior
 from truelabel.threads import all_cores, parts
 

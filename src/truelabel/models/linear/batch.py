@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from truelabel.features.inputs import check_length
-from truelabel.inference.labels import encode_labels
+from truelabel.inference.encoding import encode_labels
 
 
 class Batch(NamedTuple):

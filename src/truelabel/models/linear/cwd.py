@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from truelabel.inference.labels import encode_labels
+from truelabel.inference.encoding import encode_labels
 from truelabel.models.linear import margins
 from truelabel.models.linear.base import CorrectedLinearClassifier
 from truelabel.models.linear.batch import Batch

@@ -9,13 +9,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
 from truelabel.features.folds import assign_folds
+from truelabel.features.hashing.contents import Contents
 from truelabel.features.schema import MAX_DENSIFIED
 from truelabel.features.values import Values
+from truelabel.inference.infer import infer
+from truelabel.inference.labels import Targets
+from truelabel.inference.scores import Scores
 from truelabel.models.linear.batch import Batch
-from truelabel.models.linear_view import fit_ridge
-from truelabel.models.ridge import Examples
-from truelabel.noise.head import fit_head
 from truelabel.threads import all_cores
+from truelabel.views.linear import fit_ridge
 
 SAMPLE_ROWS = 20_000
 
@@ -39,7 +41,7 @@ class Reservoir:
         return self
 
     def estimate_matrix(self) -> np.ndarray:
-        """Return the noise matrix that the head finds in cross-fitted ridge scores."""
+        """Return the noise matrix that `infer` finds in cross-fitted ridge scores."""
         rows = self._thin()
         if len(np.unique(rows.codes)) < 2:
             return np.eye(self.n_classes)
@@ -49,14 +51,13 @@ class Reservoir:
         else:
             values = Values(rows.X.toarray() if sparse.issparse(rows.X) else rows.X, [])
             X = StandardScaler().fit_transform(values.numbers).astype(np.float32, copy=False)
-        folds = assign_folds(values, rows.codes, rows.weight, seed=self.seed, limit=SAMPLE_ROWS)
-        examples = Examples(rows.codes[folds.rows], folds.weight, folds.tickets[folds.rows], self.n_classes)
+        folds = assign_folds(Contents.of(values), rows.codes, rows.weight, seed=self.seed, limit=SAMPLE_ROWS)
+        X, targets = X[folds.training], Targets.of(rows.codes, self.n_classes, folds)
         with all_cores():
-            X = X[folds.rows]
-            scores = fit_ridge(X, examples).scores(X, examples.tickets)
-            head = fit_head([scores], examples.y, examples.weight)
-        if head.informative:
-            return head.transition
+            scores = Scores.given(fit_ridge(X, targets).out_of_fold(X, targets), "linear")
+        belief = infer(scores, targets.y, targets.weight, self.n_classes)
+        if belief.informative:
+            return belief.noise.matrix()
         warnings.warn(
             "The noise cannot be estimated: a linear model predicts the labels no better than guessing does. "
             "They are taken as they are, and noise_matrix_ means nothing. Pass noise_matrix if it is known, or "

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from truelabel.models.base import HeadClassifier
-from truelabel.models.refit import forget_fit
+from truelabel.models.classifier import forget_fit
 from truelabel.nn.estimator import heads
 from truelabel.nn.estimator.data import Data
 from truelabel.nn.estimator.inputs import Encoding

@@ -9,7 +9,7 @@ import pandas as pd
 from truelabel.features.folds import Folds
 from truelabel.features.inputs import as_table
 from truelabel.features.media import Media
-from truelabel.inference.labels import encode_labels
+from truelabel.inference.encoding import encode_labels
 from truelabel.models.labelled import Labelled, Lesson
 from truelabel.nn.estimator.inputs import Encoding, are_images, image_fingerprints, unread_texts
 from truelabel.nn.training.training_set import TrainingSet

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
+from truelabel.inference.infer import Head, fit_head
 from truelabel.nn.estimator.data import Data
-from truelabel.noise.head import Head, fit_head
 from truelabel.noise.head_basis import Kind
 from truelabel.noise.matrix import symmetric_matrix
 from truelabel.threads import parts

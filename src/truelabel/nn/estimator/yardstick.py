@@ -8,12 +8,12 @@ from scipy import sparse
 from torch.nn import functional as F
 
 from truelabel.data.sampling import bounded_sample
+from truelabel.inference.infer import Head, fit_head
 from truelabel.models.linear_view import fit_ridge
-from truelabel.models.ridge import Examples
 from truelabel.nn.estimator.data import Data
 from truelabel.nn.training.inputs import Inputs
-from truelabel.noise.head import Head, fit_head
 from truelabel.threads import parts
+from truelabel.views.ridge import Examples
 
 MAX_ROWS, MAX_CELLS = 3000, 3_000_000  # Rows, and rows x classes, on which the two are compared.
 SIDE = 8  # Of an image, as the linear model sees it.

@@ -8,12 +8,13 @@ import pandas as pd
 
 from truelabel.data.parse.values import DECIMAL_MARK, WIDTHS, as_category, as_number
 from truelabel.data.read.table import listed
-from truelabel.features.table import TableEncoder, centre_and_spread
+from truelabel.features.levels import LevelIndex
+from truelabel.features.numbers import centre_and_spread, scale, standardise
 
 MIN_ROWS = 20  # fewer may be odd by chance, and are never refused
 MAX_ROWS = 1000  # whose numbers and categories are looked at
 MAX_NOTICES = 5
-FAR = 5.0  # in `TableEncoder.distances`: about ten deviations of a bell curve
+FAR = 5.0  # spreads, or deviations after compression if those are fewer: about ten deviations of a bell curve
 FACTORS = {100: "100 times", 1000: "1,000 times", 0.01: "a hundredth of", 0.001: "a thousandth of"}
 MIN_DISTINCT = 5  # numbers that show a scale
 RARE_RUN = 8
@@ -24,21 +25,25 @@ def check_drift(model: Any, frame: pd.DataFrame, file: str, unread: Container[st
 
     The `frame` holds all rows or a sample, under the model's names. Columns with `unread` values are not blank.
     """
-    if (encoder := _encoder_of(model)) is None:
+    # What the model knows of its columns, which is nothing where they are an embedding.
+    seen: dict[str, Any] = {}
+    for node in filter(None, map(model.graph_.find, ("scale", "levels", "dense"))):
+        seen |= node.settings
+    if not seen:
         return []
     kinds, some = model.columns_.kinds, frame.iloc[:: len(frame) // MAX_ROWS + 1]
     filled = some.columns[some.notna().any()]  # all at once, which is quicker for a wide table
     blank, changes, number, category = [], {}, 0, 0
     for name, kind in kinds.items():
         if kind == "category":
-            had_gaps = "" in encoder.levels[category]
-            changes[name] = _new_categories(encoder, category, some[name])
+            had_gaps = "" in seen["levels"][category]
+            changes[name] = _new_categories(seen["levels"][category], some[name])
             category += 1
         elif kind in WIDTHS:
-            had_gaps = encoder.has_gaps[number]
+            had_gaps = seen["has_gaps"][number]
             if kind in DECIMAL_MARK:  # dates move on honestly
                 values = as_number(some[name], DECIMAL_MARK[kind])
-                changes[name] = _new_numbers(encoder, number, values[np.isfinite(values)], name, file)
+                changes[name] = _new_numbers(seen, number, values[np.isfinite(values)], name, file)
             number += WIDTHS[kind]
         else:
             continue
@@ -59,19 +64,11 @@ def check_drift(model: Any, frame: pd.DataFrame, file: str, unread: Container[st
     return notices
 
 
-def _encoder_of(model: Any) -> TableEncoder | None:
-    """Return what a model knows of its columns. That is nothing where they are an embedding."""
-    views = getattr(model, "views_", None)
-    if getattr(views, "ready_embedding", False):
-        return None
-    return getattr(views, "encoder", getattr(model, "encoder_", None))
-
-
-def _new_categories(encoder: TableEncoder, category: int, column: pd.Series) -> str | None:
+def _new_categories(levels: list[str], column: pd.Series) -> str | None:
     """Say so if most values are unseen or, where training had many rare ones, nearly all."""
     codes, texts = as_category(column)
     counts = np.bincount(codes, minlength=len(texts)) * (texts != "")
-    unseen, known = counts * encoder.are_unseen(category, texts), list(filter(None, encoder.levels[category]))
+    unseen, known = counts * (LevelIndex(levels).positions(texts) == len(levels)), list(filter(None, levels))
     # A model keeps no counts. But levels of equal count are in order of spelling, so rare ones end in a long run.
     many_rare = len(known) >= RARE_RUN and known[-RARE_RUN:] == sorted(known[-RARE_RUN:])
     allowed = max(0.98 * counts.sum(), MIN_ROWS - 1) if many_rare else counts.sum() / 2
@@ -84,12 +81,14 @@ def _new_categories(encoder: TableEncoder, category: int, column: pd.Series) -> 
     )
 
 
-def _new_numbers(encoder: TableEncoder, number: int, values: np.ndarray, name: str, file: str) -> str | None:
+def _new_numbers(seen: dict[str, Any], number: int, values: np.ndarray, name: str, file: str) -> str | None:
     """Say so if the values are on another scale or mostly far out, and refuse shares that became percentages."""
     if not len(values):
         return None
-    centre, spread = encoder.centre[number], encoder.spread[number]
-    far, factor = encoder.distances(number, values) > FAR, _factor(values, centre, spread)
+    centre, spread, mean, deviation = (seen[key][number] for key in ("centre", "spread", "mean", "deviation"))
+    scaled = scale(values[:, None], centre=centre, spread=spread)[:, 0]
+    far = np.minimum(np.abs(scaled), np.abs(standardise(scaled, mean, deviation))) > FAR
+    factor = _factor(values, centre, spread)
     # A file of nothing but extreme cases may be honest, so only this one known slip is refused.
     if factor == 100 and abs(centre) <= 1 and spread <= 1.5 and far[values != 0].mean() > 0.5:
         example = values[far][0]

@@ -13,7 +13,7 @@ from truelabel.data.parse.notation import Conventions
 from truelabel.data.read.members import files_in
 from truelabel.data.read.reading import read_table
 from truelabel.features.schema import Schema
-from truelabel.inference.labels import encode_labels
+from truelabel.inference.encoding import encode_labels
 from truelabel.nn.estimator.data import Data
 from truelabel.noise import check_noise_matrix
 from truelabel.noise.planting import plant_noise, planted_matrix

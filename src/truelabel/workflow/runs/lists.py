@@ -49,7 +49,7 @@ def _complete_sample(review: Review) -> None:
 def make_lists(review: Review, audit: Audit, seed: int) -> dict[str, pd.DataFrame]:
     """Return the sample and the queue, with the values of their rows."""
     if isinstance(audit.data, StoredFrame):
-        audit.data.expect(np.append(audit._queue()[:MAX_QUEUE], audit.ranking[:SAMPLE_SIZE]))
+        audit.data.expect(np.append(audit.judgement.queue()[:MAX_QUEUE], audit.ranking[:SAMPLE_SIZE]))
     sample = _unfinished_sample(review, audit)
     if sample is None:
         sample = audit.sample_to_check(random_state=seed % 2**32)
@@ -121,7 +121,7 @@ def _unfinished_sample(review: Review, audit: Audit) -> pd.DataFrame | None:
     """
     if (sample := _earlier_sample(review)) is None:
         return None
-    name, findings = sample["draw"].iloc[0], audit._findings
+    name, judgement, findings = sample["draw"].iloc[0], audit.judgement, audit.judgement.findings
     if findings and name in [draw.name for draw in findings.fair_draws]:
         return None
     sample = sample[~sample["row"].isin(review.lines.loc[review.lines["draw"] == name, "row"])]
@@ -129,7 +129,9 @@ def _unfinished_sample(review: Review, audit: Audit) -> pd.DataFrame | None:
     supposed = Answers(
         rows, np.zeros_like(rows), sample["draw"].to_numpy(), sample["frozen"].to_numpy(), rows < 0
     )
-    draws = find_draws(findings.answers + supposed if findings else supposed, audit._beliefs, audit.classes)
+    draws = find_draws(
+        findings.answers + supposed if findings else supposed, judgement.estimates, judgement.classes
+    )
     begun = findings is not None and name in [draw.name for draw in findings.draws]
     usable = [draw for draw in draws if draw.name == name and draw.fair]
     if not usable or (not begun and usable[0].unanswered + usable[0].added > MAX_DRIFT):

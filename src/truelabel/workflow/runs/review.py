@@ -1,7 +1,7 @@
 """The answers that a run folder has gathered, matched to today's data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -137,7 +137,7 @@ class Review:
 
     def applied_to(self, audit: Audit) -> Audit:
         """Return an audit of this data set that knows its rows, and has taken the answers."""
-        audit = audit._changed(identity=self.identity, data=self.features)
+        audit = Audit(replace(audit.judgement, identity=self.identity), self.features)
         return audit if self.checked is None else audit.with_checked(self.checked)
 
 

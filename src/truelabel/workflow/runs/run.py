@@ -106,7 +106,7 @@ def write_run(
         **(tables or {}),
     }
     page = render(
-        audit,
+        audit.judgement,
         dataset.features,
         title=summary["data"]
         + ("" if is_image_folder(dataset.path) else f", column “{dataset.labels.name}”"),
@@ -157,7 +157,7 @@ def how_to_use_answers(summary: Mapping[str, Any], folder: Path) -> str:
 
 
 def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, Any]:
-    dataset, checked = review.dataset, audit._lines(np.flatnonzero(audit._checked))["verdict"]
+    dataset, checked = review.dataset, audit.judgement.lines(audit.judgement.checked)["verdict"]
     versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
     verdicts = audit.verdicts | {"unlabelled": audit.verdicts["unlabelled"] - len(skipped)}
     return {
@@ -192,14 +192,15 @@ def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, An
 def _labels(audit: "Audit", ids: pd.Series | None, skipped: list[int]) -> Iterator[pd.DataFrame]:
     """Yield the lines of ``labels.csv``, a part at a time."""
     ranking = audit.ranking[~np.isin(audit.ranking, skipped)] if skipped else audit.ranking
-    any_checked = audit._checked.any()
+    checked = audit.judgement.checked
+    any_checked = checked.any()
     for part in parts(len(ranking), 1, LINES_A_PART):
         rows = ranking[part]
-        lines = audit._lines(rows, indexed=False)
+        lines = audit.judgement.lines(rows)
         if ids is not None:
             lines.insert(0, "id", ids.array.take(rows))
         lines.insert(0, "row", rows)
-        yield lines.assign(checked=audit._checked[rows]) if any_checked else lines
+        yield lines.assign(checked=checked[rows]) if any_checked else lines
 
 
 def _noise_matrix(audit: "Audit") -> Iterator[pd.DataFrame]:

@@ -1,0 +1,85 @@
+"""The task of one class a row: what the views learn, what is believed at first, and how labels come about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from truelabel.features.folds import Folds
+from truelabel.inference.belief import Belief
+from truelabel.inference.consistent_noise import CLUSTERS, lean_on_clusters
+from truelabel.inference.infer import infer
+from truelabel.inference.labels import Labels, Targets
+from truelabel.inference.noise import Noise
+from truelabel.inference.scores import Scores
+from truelabel.noise.matrix import check_noise_matrix
+
+
+@dataclass(frozen=True)
+class Task:
+    """Each row has one true class, and a noise matrix turns that into its label.
+
+    Attributes
+    ----------
+    known : ndarray of shape (n_classes, n_classes), optional
+        The noise matrix, if the user knows it.
+    trusted : list of int
+        The labels that are always right.
+    """
+
+    known: np.ndarray | None = None
+    trusted: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, labels: Labels, noise_matrix: Any = None, trusted: Any = None) -> Self:
+        """Check what the user knows of the noise, as `RobustClassifier` takes it."""
+        classes, known = labels.classes[labels.order], None
+        if noise_matrix is not None:
+            places = np.argsort(labels.order)
+            known = check_noise_matrix(noise_matrix, classes=classes)[np.ix_(places, places)]
+        names, wanted = (
+            classes.tolist(),
+            [] if trusted is None else np.array(trusted, dtype=object).ravel().tolist(),
+        )
+        if unknown := [label for label in wanted if label not in names]:
+            raise ValueError(f"The trusted label {unknown[0]!r} is not among the classes {names[:20]}.")
+        if wanted and known is not None:
+            raise ValueError(
+                "Pass trusted or noise_matrix, not both: a known matrix already says which labels are right."
+            )
+        if set(wanted) == set(names):
+            raise ValueError(
+                "Every label is trusted, which leaves none to judge. Trust only those that are never wrong."
+            )
+        return cls(known, sorted({int(labels.order[names.index(label)]) for label in wanted}))
+
+    def targets(self, labels: Labels, folds: Folds) -> Targets:
+        """Return what the views learn: each training row's checked class, or else its label."""
+        return Targets.of(labels.best, len(labels.classes), folds)
+
+    def prior(self, labels: Labels) -> Belief:
+        """Return the belief before any view is fitted: that the labels are right."""
+        zeros, ones = np.zeros(len(labels.classes)), np.ones(len(labels.classes))
+        return Belief(
+            {},
+            [],
+            np.zeros(0),
+            zeros,
+            Noise.normalised(zeros, ones, ones, sparse.coo_array((len(ones),) * 2)),
+        )
+
+    def infer(self, scores: Scores, labels: Labels, folds: Folds, *, final: bool) -> Belief:
+        """Return what the scores so far say of the true classes and the noise.
+
+        A belief for later views to start from is rough, and explains the labels that they learn. The `final` one
+        explains the labels as they were given, or checked rows would pass for a lack of noise.
+        """
+        y, n_classes = (labels.given if final else labels.best)[folds.training], len(labels.classes)
+        if not final:
+            return infer(scores, y, folds.weight, n_classes, known=self.known, trusted=self.trusted, rounds=1)
+        belief = infer(scores, y, folds.weight, n_classes, known=self.known, trusted=self.trusted)
+        if CLUSTERS in scores.held and belief.informative and self.known is None and not self.trusted:
+            belief = lean_on_clusters(belief, scores, y, folds.weight)
+        return replace(belief, bias=belief.bias + np.log(labels.split_weight[1]))

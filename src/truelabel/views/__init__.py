@@ -1,0 +1,1 @@
+"""The views: quick models that score each training row without having seen its label."""
