@@ -1,0 +1,42 @@
+"""Pickles of 0.1.0, whose docs named pickle as the way to store a model that was fitted in Python."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.stored.recording import PICKLES, assert_as_recorded, innermost, read_record, require
+from truelabel import workflow
+
+
+def pickles_with(key):
+    paths = [path for path in PICKLES if key in read_record(f"pickles/{path.stem}")]
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+def open_pickle(path):
+    require(f"pickles/{path.stem}")
+    return workflow.load_pickle(path)
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: path.stem)
+def test_a_stored_pickle_has_its_predictions_and_its_audit(path):
+    assert_as_recorded(open_pickle(path), f"pickles/{path.stem}")
+
+
+@pickles_with("audit")
+def test_a_stored_audit_writes_its_report(path, tmp_path):
+    loaded = open_pickle(path)
+    audit = getattr(innermost(loaded), "audit_", loaded)
+    audit.to_html(report := tmp_path / "report.html")
+    assert audit.data is None
+    assert f"{len(audit.rows)} " in report.read_text("utf-8")
+
+
+@pickles_with("next_batch")
+def test_a_stored_linear_model_goes_on_learning(path):
+    batch = read_record(f"pickles/{path.stem}")["next_batch"]
+    model = open_pickle(path).partial_fit(pd.DataFrame(batch["X"]), batch["y"])
+    # Without a known matrix, the model estimates one again from the rows that it kept.
+    tolerance = 0.02 if path.stem == "cwd_in_batches_unused" else 1e-6
+    np.testing.assert_allclose(model.coef_, batch["coef_"], atol=tolerance)
