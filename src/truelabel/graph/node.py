@@ -24,6 +24,7 @@ OPERATIONS = {
         "graph.denoise": {"denoise": "denoise", "denoise_sparse": "denoise_sparse"},
         "graph.learners": {"matern": "Matern", "mlp": "mlp", "student_t": "student_t", "trees": "Trees"},
         "views.estimator": {"estimator": "estimator_scores"},
+        "nn.estimator.network": {"network": "Network"},
     }.items()
     for name, function in functions.items()
 }
