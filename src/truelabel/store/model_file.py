@@ -1,69 +1,46 @@
-"""The model file: a zip archive of JSON and arrays. Opening it runs no code.
+"""The model file: all that a fitted estimator's predictions rest on, as plain data. See ``docs/model-file.md``."""
 
-The names of the records and of their fields are part of the format, and the modules that define them are not. See
-``docs/model-file.md``, also for how to change it.
-"""
-
-import dataclasses
-import json
-import math
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
+from dataclasses import asdict, is_dataclass
+from functools import cache, partial
+from inspect import signature
 from os import PathLike
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from truelabel import __version__
 from truelabel.data.limits import check_unpacked_size
+from truelabel.data.write.writing import replacing
+from truelabel.graph.node import INPUT, OPERATIONS
+from truelabel.store.archive import decode, read_array, read_content, write_archive
 from truelabel.store.tree_text import checked_trees
 
-FORMAT, VERSION = "truelabel model", 1
+FORMAT, VERSION = "truelabel model", 2
 
-# All that a file can name: dataclasses, and estimators with the fitted attributes that they keep.
-RECORDS = {
-    "Adjustment": "truelabel.review.adjustment",
-    "ClusterFit": "truelabel.views.clusters",
-    "ClusterView": "truelabel.views.clusters",
-    "Schema": "truelabel.features.schema",
-    "Encoder": "truelabel.features.encoders.source",
-    "Correction": "truelabel.review.correction",
-    "Destinations": "truelabel.inference.noise",
-    "Discriminant": "truelabel.views.discriminant",
-    "DiscriminantView": "truelabel.views.discriminant",
-    "EmbeddingView": "truelabel.models.embedding_view",
-    "Ensemble": "truelabel.views.defaults",
-    "Head": "truelabel.inference.infer",
-    "Kernel": "truelabel.models.kernel",
-    "KernelFit": "truelabel.views.kernel",
-    "KernelView": "truelabel.views.kernel",
-    "LinearView": "truelabel.models.linear_view",
-    "Network": "truelabel.views.mlp",
-    "NetworkView": "truelabel.models.network_view",
-    "Networks": "truelabel.nn.estimator.saved",
-    "NeuralClassifier": "truelabel.nn.estimator.classifier",
-    "PrunedRidge": "truelabel.views.iterative_ridge",
-    "Recipe": "truelabel.nn.training.recipe",
-    "Ridge": "truelabel.views.ridge",
-    "RobustClassifier": "truelabel.models.robust",
-    "Space": "truelabel.views.discriminant",
-    "TableEncoder": "truelabel.features.table",
-    "TreeView": "truelabel.views.trees",
-    "Vocabulary": "truelabel.features.ngrams",
-}
-NOT_SAVED = {
-    "audit_",  # it has a line for each training row, and a run writes it to labels.csv
-    "runtime",  # the device and checkpoint folder of the machine that trained it
+ESTIMATORS = {"RobustClassifier": "truelabel", "NeuralClassifier": "truelabel.nn"}
+# The keys of model.json that hold a fitted attribute. The audit is not among them: it has a line for each row.
+ATTRIBUTES = {
+    "classes": "classes_",
+    "noise_matrix": "noise_matrix_",
+    "schema": "columns_",
+    "graph": "graph_",
+    "row_hashes": "row_hashes_",
+    "skipped": "skipped_",
+    "recipe": "recipe_",
+    "evaluation": "evaluation_",
 }
 # What reading a file that was cut off, changed or never a model can raise.
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
+    ArithmeticError,
     AttributeError,
     LookupError,
     TypeError,
@@ -73,45 +50,120 @@ _DAMAGE = (
 
 
 def save_model(model: Any, path: str | PathLike) -> None:
-    """Write a fitted estimator to `path`."""
-    arrays: dict[str, np.ndarray] = {}
-    content = {"format": FORMAT, "version": VERSION, "truelabel": __version__, "model": _pack(model, arrays)}
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(content), zipfile.ZIP_DEFLATED, 1)
-        for name, array in arrays.items():
-            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
-    check_unpacked_size(archive, Path(path))  # or it could not be opened again
+    """Write a fitted model as a file that `load_model` and ``truelabel predict`` open.
+
+    Parameters
+    ----------
+    model : RobustClassifier or NeuralClassifier
+        Fitted, and without an estimator of your own. Its ``audit_`` is not stored.
+    path : str or Path
+        By custom it ends in ``.truelabel``. Only a model file is written over, and only once the new one is whole.
+    """
+    path, content = Path(path), {"format": FORMAT, "version": VERSION, "truelabel": __version__}
+    content |= _to_data(model)
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name a file, such as {path / 'model.truelabel'}.")
+    if path.exists() and path.stat().st_size and not _is_model_file(path):
+        raise FileExistsError(f"{path} holds something other than a model. Move it, or choose another path.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        write_archive(content, draft)
 
 
 def load_model(path: str | PathLike) -> Any:
-    """Open a ``model.truelabel`` file, which runs no code.
+    """Open a model file of this release or an earlier one. That runs no code.
 
     Returns
     -------
     RobustClassifier or NeuralClassifier
-        It predicts as it did, and has no ``audit_``. Its classes are text, as the command read them.
+        It predicts as it did, and has no ``audit_``. If a command fitted it, its classes are text.
     """
     with _damage_explained(path):
         archive = zipfile.ZipFile(path)
     with archive:
         check_unpacked_size(archive, Path(path))
         with _damage_explained(path):
-            members = {member.filename: member for member in archive.infolist()}
-            with archive.open(
-                "model.json"
-            ) as file:  # to its end, it would be unpacked past its declared size
-                content = json.loads(file.read(members["model.json"].file_size))
+            content, array = read_content(archive), cache(partial(read_array, archive))
             if content["format"] != FORMAT:
                 raise ValueError("It has another format.")
             if content["version"] <= VERSION:
-                model = _unpack(content["model"], lambda name: _read_array(archive, members.pop(name)))
-                if not {"classes_", "head_"} <= vars(model).keys():
-                    raise ValueError("It holds no fitted model.")
-                return model
+                data = decode(content, array)
+                return from_data(data | {"graph": _checked_graph(data["graph"])})
     raise ValueError(
         f"{path} was written by a newer truelabel ({content.get('truelabel')}). Upgrade truelabel."
     )
+
+
+def from_data(data: dict[str, Any]) -> Any:
+    """Return the fitted estimator that the values of model.json describe."""
+    model = resolve_name(f"{ESTIMATORS[data['estimator']]}:{data['estimator']}")(**data["parameters"])
+    state = model.__getstate__() | {name: data[key] for key, name in ATTRIBUTES.items() if key in data}
+    if data["noise_matrix"].shape != data["classes"].shape * 2:
+        raise ValueError("The noise matrix does not match the classes.")
+    if schema := data["schema"]:
+        state["n_features_in_"] = schema["n_columns"]
+        if schema["names"]:
+            state["feature_names_in_"] = np.array(schema["names"], dtype=object)
+    model.__setstate__(state)
+    return model
+
+
+def _to_data(model: Any) -> dict[str, Any]:
+    kind = type(model)
+    if kind.__name__ not in ESTIMATORS or not kind.__module__.startswith("truelabel."):
+        raise TypeError(
+            f"A model file holds a RobustClassifier or a NeuralClassifier, not a {kind.__name__}. "
+            "Call save_model(model, path) with one of those, or store this object with pickle."
+        )
+    if not hasattr(model, "graph_"):
+        raise ValueError(f"This {kind.__name__} is not fitted. Call fit before save_model.")
+    if own := model.graph_.find("estimator"):
+        raise ValueError(
+            "A model file holds plain data only, so it cannot hold a "
+            f"{type(getattr(model, 'estimator', own)).__name__}. Store this model with pickle, or fit it "
+            "without an estimator of your own."
+        )
+    state, parameters = model.__getstate__(), model.get_params(deep=False)
+    parameters.pop("runtime", None)  # the device and checkpoint folder of the machine that trained it
+    fitted = {key: _plain(state[name]) for key, name in ATTRIBUTES.items() if name in state}
+    return {"estimator": kind.__name__, "parameters": _plain(parameters)} | fitted
+
+
+def _plain(value: Any) -> Any:
+    """Return a parameter as data. A function leaves its name, and a generator of random numbers nothing."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.random.RandomState):
+        return None
+    if callable(value):
+        named = value if hasattr(value, "__qualname__") else type(value)
+        return f"{named.__module__}:{named.__qualname__}"
+    return value
+
+
+def _checked_graph(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return a graph whose every node calls a known operation as it must be called, on earlier nodes."""
+    for position, entry in enumerate(entries):
+        operation, inputs, settings = entry["operation"], entry["inputs"], entry["settings"]
+        if operation == "estimator" or not all(0 <= source < position for source in inputs):
+            raise ValueError(f"Node {position} needs code, or a node that does not come before it.")
+        if operation != INPUT.operation:
+            function = resolve_name(OPERATIONS[operation])
+            signature(function).bind(*([] if isinstance(function, type) else inputs), **settings)
+        if operation == "trees":
+            settings["model"] = checked_trees(settings["model"])
+    return entries
+
+
+def _is_model_file(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked_size(archive, path)
+            return read_content(archive)["format"] == FORMAT
+    except _DAMAGE:
+        return False
 
 
 @contextmanager
@@ -122,68 +174,3 @@ def _damage_explained(path: str | PathLike) -> Iterator[None]:
         raise ValueError(
             f"{path} is not a truelabel model, or it is damaged. Copy or fit it again."
         ) from error
-
-
-def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
-    with archive.open(member) as file:
-        np.lib.format.read_magic(file)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-        if file.tell() + math.prod(shape) * max(dtype.itemsize, 1) != member.file_size:
-            raise ValueError(f"The header of {member.filename} does not match its size.")
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)
-
-
-def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, PathLike):
-        return str(value)
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list | tuple):
-        return [_pack(item, arrays) for item in value]
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {"dict": {key: _pack(item, arrays) for key, item in value.items()}}
-    if isinstance(value, np.ndarray):
-        if value.dtype == object:
-            return {"texts": value.tolist()}
-        arrays[name := f"arrays/{len(arrays)}.npy"] = value
-        return {"array": name}
-    if RECORDS.get(type(value).__name__) != type(value).__module__:
-        raise ValueError(f"A model file holds plain data only, so it cannot hold a {type(value).__name__}.")
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
-    else:
-        names = [name for name in vars(value) if name not in NOT_SAVED and not name.startswith("_")]
-    return {
-        "record": type(value).__name__,
-        "fields": {name: _pack(getattr(value, name), arrays) for name in names},
-    }
-
-
-def _unpack(value: Any, read_array: Callable[[str], np.ndarray]) -> Any:
-    if isinstance(value, list):
-        return [_unpack(item, read_array) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if "array" in value:
-        return read_array(value["array"])
-    if "texts" in value:
-        return np.array(value["texts"], dtype=object)
-    if "dict" in value:
-        return {key: _unpack(item, read_array) for key, item in value["dict"].items()}
-    name = value["record"].replace("Columns", "Schema")
-    kind = getattr(import_module(RECORDS[name]), name)
-    fields = {name: _unpack(item, read_array) for name, item in value["fields"].items()}
-    if not dataclasses.is_dataclass(kind):
-        estimator = kind()
-        vars(estimator).update(fields)
-        return estimator
-    # LightGBM and SciPy follow the positions that they are given, into any memory.
-    if value["record"] == "TreeView":
-        fields["models"] = list(map(checked_trees, fields["models"]))
-    record: Any = kind(**fields)  # type: ignore[operator]
-    for matrix in record.coef if value["record"] == "PrunedRidge" else ():
-        matrix.check_format(full_check=True)
-    return record

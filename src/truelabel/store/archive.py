@@ -1,0 +1,125 @@
+"""A zip archive of JSON and arrays, which holds plain values only. Reading it runs no code."""
+
+import datetime
+import json
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from truelabel.data.limits import check_unpacked_size
+
+CONTENT = "model.json"
+
+
+class _Form(NamedTuple):
+    """How a type that JSON lacks is taken apart into a list, and put together from its items."""
+
+    type: Any
+    parts: Callable[[Any], list[Any]]
+    build: Callable[..., Any]
+
+
+def checked_csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: list[int]) -> Any:
+    """Return a CSR matrix, or raise ValueError. SciPy follows the positions that it is given, into any memory."""
+    matrix = sparse.csr_array((data, indices, indptr), tuple(shape))
+    matrix.check_format(full_check=True)
+    if (np.diff(matrix.indptr) < 0).any():  # which SciPy lets pass in a matrix without entries
+        raise ValueError("The rows of a sparse matrix overlap.")
+    return matrix
+
+
+def _objects(*items: Any) -> np.ndarray:
+    return np.fromiter(items, object, len(items))
+
+
+def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
+    return pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text)
+
+
+def _iso(value: Any) -> list[str]:
+    return [value.isoformat()]
+
+
+# Each is written as {"$name": parts}. Those after the frame are what labels can be. A subclass stands before its base.
+_FORMS = {
+    "$objects": _Form(np.ndarray, np.ndarray.tolist, _objects),
+    "$csr": _Form(sparse.csr_array, lambda m: [m.data, m.indices, m.indptr, m.shape], checked_csr),
+    "$frame": _Form(pd.DataFrame, lambda f: [f.to_numpy(float), f.index, f.columns], pd.DataFrame),
+    "$timestamp": _Form(pd.Timestamp, lambda t: [t.isoformat(), getattr(t.tz, "key", None)], _timestamp),
+    "$datetime": _Form(datetime.datetime, _iso, datetime.datetime.fromisoformat),
+    "$date": _Form(datetime.date, _iso, datetime.date.fromisoformat),
+    "$time": _Form(datetime.time, _iso, datetime.time.fromisoformat),
+    "$duration": _Form(datetime.timedelta, lambda d: [str(pd.Timedelta(d))], pd.Timedelta),
+    "$period": _Form(pd.Period, lambda p: [str(p), p.freqstr], pd.Period),
+    "$interval": _Form(pd.Interval, lambda i: [i.left, i.right, i.closed], pd.Interval),
+    "$decimal": _Form(Decimal, lambda d: [str(d)], Decimal),
+    "$bytes": _Form(bytes, lambda b: [b.hex()], bytes.fromhex),
+}
+
+
+def write_archive(content: dict[str, Any], path: Path) -> None:
+    """Write some values. The same ones give the same bytes, and an array that occurs twice is stored once."""
+    arrays: dict[int, tuple[str, np.ndarray]] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            return {"$array": arrays.setdefault(id(value), (f"arrays/{len(arrays)}.npy", value))[0]}
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            return pd.Index([value])[0]
+        if isinstance(value, np.generic | pd.Index | pd.Series):
+            return value.tolist()
+        if isinstance(value, PathLike):
+            return fspath(value)
+        for name, form in _FORMS.items():
+            if isinstance(value, form.type):
+                return {name: form.parts(value)}
+        raise ValueError(
+            f"A model file holds plain data only, so it cannot hold a {type(value).__name__}. "
+            "Store this model with pickle."
+        )
+
+    text = json.dumps(content, default=encode, separators=(",", ":"))
+    with ZipFile(path, "w") as archive:
+        archive.writestr(ZipInfo(CONTENT), text, ZIP_DEFLATED, 1)
+        for name, array in arrays.values():
+            with archive.open(ZipInfo(name), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+    check_unpacked_size(archive, path)  # or it could not be opened again
+
+
+def read_content(archive: ZipFile) -> Any:
+    """Return the JSON, as it is stored."""
+    with archive.open(CONTENT) as file:  # to its end, it would be unpacked past its declared size
+        return json.loads(file.read(archive.getinfo(CONTENT).file_size))
+
+
+def read_array(archive: ZipFile, name: str) -> np.ndarray:
+    """Return an array of numbers, unless its header claims more or less than is there."""
+    with archive.open(name) as file:
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if file.tell() + math.prod(shape) * max(dtype.itemsize, 1) != archive.getinfo(name).file_size:
+            raise ValueError(f"The header of {name} does not match its size.")
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def decode(value: Any, array: Callable[[str], np.ndarray]) -> Any:
+    """Return the values that some JSON stands for, given the `array` of each name."""
+    if isinstance(value, list):
+        return [decode(item, array) if isinstance(item, list | dict) else item for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$array" in value:
+        return array(value["$array"])
+    for name in value.keys() & _FORMS.keys():
+        return _FORMS[name].build(*decode(value[name], array))
+    return {key: decode(item, array) for key, item in value.items()}
