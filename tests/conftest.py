@@ -1,8 +1,15 @@
+import re
 import shutil
+import sys
+from functools import cache
+from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+import truelabel
 
 
 @pytest.fixture
@@ -17,6 +24,28 @@ def worked():
         signs=np.array([1, 1, -1, -1, 1, -1, 1, -1]),
         binary_T=np.array([[0.9, 0.1], [0.3, 0.7]]),
     )
+
+
+@cache
+def home_of(constant):
+    source = Path(truelabel.__file__).parent
+    defines = re.compile(rf"^(\w+, )*{constant}(, \w+)* = ", re.MULTILINE)
+    (file,) = [file for file in source.rglob("*.py") if defines.search(file.read_text("utf-8"))]
+    return import_module(".".join(file.relative_to(source.parent).with_suffix("").parts))
+
+
+@pytest.fixture
+def set_bounds(monkeypatch):
+    """Changes size bounds by their names, wherever they are defined, so that small data takes the path of large."""
+
+    def change(**bounds):
+        for name, value in bounds.items():
+            before = getattr(home_of(name), name)
+            for module in [module for key, module in sys.modules.items() if key.startswith("truelabel.")]:
+                if vars(module).get(name) is before:
+                    monkeypatch.setattr(module, name, value)
+
+    return change
 
 
 @pytest.fixture(scope="session", autouse=True)

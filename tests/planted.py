@@ -1,9 +1,14 @@
 """Data whose true labels are known."""
 
+import re
+import zipfile
+
 import numpy as np
 import pandas as pd
 from PIL import Image
 from sklearn.datasets import make_blobs
+
+from truelabel.workflow import save_model
 
 
 def flip(y, rate, seed=0):
@@ -39,6 +44,13 @@ def customers(n_rows=900, rate=0.15, seed=0):
 
 def called_wrong(audit):
     return (audit.rows["verdict"] == "wrong").to_numpy()
+
+
+def operations(model, folder):
+    """Return the operations that the model's file lists."""
+    save_model(model, folder / "listed.truelabel")
+    with zipfile.ZipFile(folder / "listed.truelabel") as archive:
+        return set(re.findall(r'"operation": ?"(\w+)"', archive.read("model.json").decode()))
 
 
 def tickets(n_rows=300, rate=0.15, seed=0, letters="abcdefghijklmnopqrstuvwxyz", space=" "):

@@ -13,7 +13,6 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.planted import blobs, called_wrong, flip
 from truelabel import audit_labels
-from truelabel.data import large
 
 NAMES = np.array(["ant", "bee", "cat"])
 
@@ -146,8 +145,8 @@ def test_noise_among_many_small_classes_is_not_mistaken_for_misplaced_columns(ma
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
-def test_a_memory_map_is_read_in_parts(many, dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(large, "MAX_HELD_CELLS", 1000)
+def test_a_memory_map_is_read_in_parts(many, dtype, tmp_path, set_bounds):
+    set_bounds(MAX_HELD_CELLS=1000)
     y, given, probabilities = many
     np.save(tmp_path / "p.npy", probabilities.astype(dtype))
     audit = audit_labels(given, np.load(tmp_path / "p.npy", mmap_mode="r"), range(600))

@@ -1,13 +1,14 @@
 import json
 import re
+import tempfile
+from copy import copy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from truelabel import audit_labels
-from truelabel.report import excerpt, render, render_inline, review, suspects
-from truelabel.report.summary import MAX_CLASSES, summarise
+from truelabel import audit_labels, workflow
 
 pytestmark = pytest.mark.filterwarnings("ignore:The probabilities look memorised")
 
@@ -36,6 +37,20 @@ def data():
     return pd.DataFrame({"age": [None, *range(599, 0, -1)], MARKUP: notes})
 
 
+def render(audit, data=None, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        audit.to_html(path := Path(folder, "report.html"), data, **options)
+        return path.read_text("utf-8")
+
+
+def audit_file(audit, data, folder, label="label", **options):
+    """Return the report that the command writes on the same labels."""
+    data.assign(**{label: audit.rows["given"].to_numpy()}).to_parquet(folder / "SECRET-file.parquet")
+    audit.posterior.set_axis(range(len(data))).to_parquet(folder / "p.parquet")
+    options |= {"label": label, "probabilities": folder / "p.parquet", "out": folder / "run"}
+    return workflow.audit(folder / "SECRET-file.parquet", **options).folder / "report.html"
+
+
 def listed_rows(page):
     return json.loads(re.search(r'id="suspect-rows">(.*?)</script>', page, re.DOTALL)[1])["rows"]
 
@@ -47,7 +62,7 @@ def test_each_suspect_stands_beside_its_own_data(audit, data):
 
 
 def test_data_of_another_length_is_refused(audit, data):
-    with pytest.raises(ValueError, match="data has 599 rows but the audit has 600"):
+    with pytest.raises(ValueError, match="data has 599 rows but y has 600"):
         render(audit, data[1:])
 
 
@@ -60,7 +75,7 @@ def test_values_of_any_type_can_be_listed(audit):
 def test_an_empty_queue_is_no_all_clear():
     page = render(audit_with_flips(["cat", "dog"], rows=200, flips=0))
     assert "does not show that all are right" in page
-    assert len(listed_rows(page)) == suspects.ROWS_WITHOUT_QUEUE
+    assert len(listed_rows(page)) == 25
 
 
 def test_labels_that_cannot_be_judged_get_no_rate_and_no_matrix():
@@ -73,7 +88,7 @@ def test_labels_that_cannot_be_judged_get_no_rate_and_no_matrix():
 def test_a_long_wide_queue_is_cut_and_the_page_says_so():
     audit = audit_with_flips(["cat", "dog"], rows=2000, flips=400)
     page = render(audit, pd.DataFrame("long " * 200, index=range(2000), columns=range(130)))
-    assert len(page) < 1.1 * (suspects.MAX_BYTES + 100 * review.SAMPLE_CHARACTERS)
+    assert len(page) < 1.1 * (2_000_000 + 100 * 10_000)
     assert f"the first {len(listed_rows(page))} of 400" in page
     assert "The last 30 columns of the data are not shown" in page
 
@@ -81,17 +96,20 @@ def test_a_long_wide_queue_is_cut_and_the_page_says_so():
 def test_with_many_classes_the_heat_map_keeps_the_mixed_up_ones():
     classes = [f"kind {number}" for number in range(150, 0, -1)]
     audit = audit_with_flips(classes, rows=3000, flips=5)
-    names = summarise(audit).heat_map.names
-    assert len(names) == MAX_CLASSES
+    page = render(audit)
+    names = re.findall(r"kind \d+", re.search(r'id="matrix".*?</thead>', page, re.DOTALL)[0])
+    names = list(dict.fromkeys(names))
+    assert len(names) == 100
     assert names[-6:] == classes[5::-1]
-    assert "100 most mixed-up of 150 classes" in render(audit)
+    assert "100 most mixed-up of 150 classes" in page
 
 
 @pytest.fixture
 def page(browser, audit, data, tmp_path):
     """The report in a browser. Any error, or request beyond the page itself, fails the test."""
-    path = tmp_path / "report.html"
-    path.write_text(render(audit, data, title=MARKUP, notices=[MARKUP]), encoding="utf-8")
+    path = audit_file(
+        audit, data.assign(**{f"{MARKUP} list": [[1]] * 600}), tmp_path, label=f"{MARKUP} label"
+    )
     page, events = browser.new_page(), []
     page.on("request", lambda request: events.append(request.url))
     page.on("pageerror", lambda error: events.append(error.message))
@@ -157,8 +175,9 @@ def test_the_page_fits_a_phone(page):
 
 @pytest.mark.slow
 def test_two_reports_work_in_a_notebook_and_leave_it_alone(browser, audit, data):
-    page = browser.new_page()
-    page.set_content(f"<h1>Notebook</h1>{render_inline(audit, data)}{audit._repr_html_()}")
+    page, with_data = browser.new_page(), copy(audit)
+    with_data.data = data
+    page.set_content(f"<h1>Notebook</h1>{with_data._repr_html_()}{audit._repr_html_()}")
     first, second = (page.frame_locator("iframe").nth(position) for position in (0, 1))
     first.locator("#search").fill("note-003")
     assert first.locator("#shown").inner_text().endswith("of 1")
@@ -181,29 +200,30 @@ class OnDisk:
 
 
 def test_only_the_listed_and_the_drawn_rows_are_read(audit, data):
-    on_disk = OnDisk(data)
-    assert render(audit, on_disk) == render(audit, data)
+    stored = copy(audit)
+    stored.data = on_disk = OnDisk(data)
+    assert render(stored) == render(audit, data)
     assert on_disk.asked == {*audit.ranking[:60], *audit.sample_to_check()["row"]}
 
 
-def test_a_wide_table_is_read_in_parts_to_the_same_page(audit, data, monkeypatch):
+def test_a_wide_table_is_read_in_parts_to_the_same_page(audit, data, set_bounds):
     whole = render(audit, data)
-    monkeypatch.setattr(excerpt, "TAKEN_CELLS", 1)
+    set_bounds(TAKEN_CELLS=1)
     assert render(audit, data) == whole
 
 
-def test_a_page_without_data_holds_no_cell_id_column_name_or_rare_label():
+def test_a_page_without_data_holds_no_cell_id_column_name_or_rare_label(tmp_path):
     classes, truth = np.array(["cat", "dog", "SECRET-label"]), np.arange(600) % 2
     given = np.concatenate([[2], 1 - truth[1:60], truth[60:]])
     audit = audit_labels(classes[given], 0.01 + 0.97 * np.eye(3)[truth], classes=classes)
-    shown = {
-        "data": pd.DataFrame({"SECRET-column": [f"SECRET-cell number {row} here" for row in range(600)]}),
-        "ids": pd.Series([f"SECRET-id-{row}" for row in range(600)]),
-        "title": "SECRET-file",
-    }
+    cells = [f"SECRET-cell number {row} here" for row in range(600)]
+    data = pd.DataFrame({"SECRET-column": cells, "key": [f"SECRET-id-{row}" for row in range(600)]})
     markers = {"label", "column", "cell", "id", "file"}
-    assert set(re.findall(r"SECRET-(\w+)", render(audit, **shown))) == markers
-    page = render(audit, **shown, no_data=True)
+    assert (
+        set(re.findall(r"SECRET-(\w+)", audit_file(audit, data, tmp_path, id="key").read_text("utf-8")))
+        == markers
+    )
+    page = audit_file(audit, data, tmp_path, id="key", no_data=True).read_text("utf-8")
     assert "SECRET" not in page
     assert "application/json" not in page
     assert all(part in page for part in ('id="matrix"', "Given <b>dog</b>", "(rare label 1)", "One notice"))

@@ -51,7 +51,7 @@ def test_the_seed_decides_the_draw(case):
 def test_intervals_cover_the_truth_and_beat_a_simple_random_sample(case):
     _, truth, given, audit = case
     rate = (truth != given).mean()
-    accuracy = (audit._beliefs.predicted == truth).mean()
+    accuracy = audit.with_checked(answered(audit, truth, len(truth))).accuracy
     checked = [audit.with_checked(answered(audit, truth, seed=seed)) for seed in range(150)]
     rates = np.array([found.noise_rate for found in checked])
     assert audit.noise_rate < rate / 2

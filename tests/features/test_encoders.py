@@ -13,7 +13,7 @@ from truelabel import RobustClassifier
 from truelabel.features.encoders.cache import Cache
 from truelabel.features.encoders.embedding import embed_images, embed_texts, image_keys, watched
 from truelabel.features.encoders.source import DEFAULTS, Encoder
-from truelabel.store.model_file import load_model, save_model
+from truelabel.workflow import load_model, save_model
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")

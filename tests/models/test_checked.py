@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 
 from tests.planted import blobs, called_wrong
 from truelabel import RobustClassifier, corrected_scorer
-from truelabel.store.model_file import load_model, save_model
+from truelabel.workflow import load_model, save_model
 
 
 def answered(audit, truth, n=100):
@@ -125,7 +125,7 @@ def lopsided():
 def test_a_gain_over_the_plain_model_is_reported_only_where_there_is_one(lopsided):
     X, truth, given = lopsided
     audit = RobustClassifier().fit(X, given).audit_
-    actual = (audit._beliefs.predicted == truth).mean() - (audit._beliefs.plain == truth).mean()
+    actual = audit.with_checked(answered(audit, truth, len(truth))).comparison.gain
     for comparison in (audit.comparison, audit.with_checked(answered(audit, truth, 200)).comparison):
         assert comparison.verdict == "gain"
         assert comparison.interval[0] < actual < comparison.interval[1]

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 
-from tests.planted import called_wrong, flip
+from tests.planted import called_wrong, flip, operations
 from truelabel import RobustClassifier, noise
-from truelabel.features.ready_embedding import is_embedding
-from truelabel.features.values import Values
-from truelabel.store.model_file import load_model, save_model
+from truelabel.workflow import load_model, save_model
 
 
 def embedded(n_rows, seed):
@@ -19,18 +17,22 @@ def embedded(n_rows, seed):
     return hidden @ fixed.normal(size=(12, 128)) + rng.normal(0, 0.5, (n_rows, 128)), y, hidden
 
 
-def test_an_embedding_is_told_from_a_wide_table():
-    X = embedded(500, 1)[0]
-    assert is_embedding(Values(X, []))
-    assert not is_embedding(Values(X * np.geomspace(1, 1e4, 128), []))
-    assert not is_embedding(Values(make_classification(500, 200, random_state=0)[0], []))
+def is_embedding(X, y, folder):
+    return "scale" not in operations(RobustClassifier().fit(X, y), folder)
 
 
-def test_a_wide_correlated_table_with_rules_on_its_columns_gets_trees():
+def test_an_embedding_is_told_from_a_wide_table(tmp_path):
+    X, y, _ = embedded(500, 1)
+    assert is_embedding(X, y, tmp_path)
+    assert not is_embedding(X * np.geomspace(1, 1e4, 128), y, tmp_path)
+    assert not is_embedding(*make_classification(500, 200, random_state=0), tmp_path)
+
+
+def test_a_wide_correlated_table_with_rules_on_its_columns_gets_trees(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 8)) @ rng.normal(size=(8, 120)) / 3 + rng.normal(size=(3000, 120))
     y = (((X[:, 0] > 0.5) & (X[:, 1] < 0.7)) | (X[:, 2] > 1.5)).astype(int)
-    assert is_embedding(Values(X, []))
+    assert is_embedding(X[:1000], X[:1000].sum(axis=1) > 0, tmp_path)
     assert RobustClassifier().fit(X[:2000], flip(y[:2000], 0.2)).score(X[2000:], y[2000:]) > 0.95
 
 

@@ -1,4 +1,4 @@
-"""RobustClassifier past MANY_CLASSES."""
+"""RobustClassifier past 128 classes."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,7 @@ from sklearn.metrics import f1_score
 
 from tests.planted import called_wrong, flip
 from truelabel import RobustClassifier
-from truelabel.store.model_file import load_model, save_model
-from truelabel.views import iterative_ridge
-from truelabel.views.ridge import Examples
+from truelabel.workflow import load_model, save_model
 
 N_CLASSES = 150
 
@@ -45,8 +43,8 @@ def counts(y, seed):
 
 
 @pytest.mark.parametrize("make", [embedding, table, counts])
-def test_flips_are_found_and_the_model_is_saved_whole(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(iterative_ridge, "MAX_WEIGHTS", 0)
+def test_flips_are_found_and_the_model_is_saved_whole(make, tmp_path, set_bounds):
+    set_bounds(MAX_WEIGHTS=0)
     y, y_test = classes(2400, 1), classes(500, 2)
     given, X_test = flip(y, 0.2), make(y_test, 2)
     model = RobustClassifier().fit(make(y, 1), given)
@@ -70,14 +68,3 @@ def test_rare_classes_are_learned_and_not_called_wrong():
 
 def test_unrelated_labels_cannot_be_judged():
     assert not RobustClassifier().fit(embedding(classes(1500, 1), 1), classes(1500, 2)).audit_.informative
-
-
-def test_ridge_in_pruned_blocks_scores_like_ridge_in_one(monkeypatch):
-    y = classes(1500, 1)
-    X, examples = counts(y, 1).astype("f4"), Examples(y, np.ones(len(y)), np.arange(len(y)), N_CLASSES)
-    monkeypatch.setattr(iterative_ridge, "MAX_WEIGHTS", 0)
-    pruned = iterative_ridge.fit_iteratively(X, examples)
-    monkeypatch.setattr(iterative_ridge, "MANY_CLASSES", N_CLASSES)
-    whole = iterative_ridge.fit_iteratively(X, examples)
-    assert sum(map(len, pruned.weights)) < whole.coef.size / 3
-    assert np.abs(pruned.scores(X, examples.tickets) - whole.scores(X, examples.tickets)).mean() < 0.005

@@ -7,7 +7,6 @@ from sklearn.metrics import f1_score
 
 from tests.planted import blobs, called_wrong, customers, flip
 from truelabel import RobustClassifier, noise
-from truelabel.models import budget
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.05, 0.25, 0.45])
@@ -155,8 +154,8 @@ def test_a_group_does_not_vouch_for_its_own_wrong_label():
     assert called_wrong(RobustClassifier().fit(X, given).audit_)[wrong].mean() < 0.2
 
 
-def test_rows_beyond_the_training_sample_are_judged_too(monkeypatch):
-    monkeypatch.setattr(budget, "MAX_TRAINING_ROWS", 700)
+def test_rows_beyond_the_training_sample_are_judged_too(set_bounds):
+    set_bounds(MAX_TRAINING_ROWS=700)
     X, y, given = customers(3000)
     audit = RobustClassifier().fit(X, given).audit_
     assert f1_score(given != y, called_wrong(audit)) > 0.9
