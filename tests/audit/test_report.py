@@ -226,7 +226,9 @@ def test_a_page_without_data_holds_no_cell_id_column_name_or_rare_label(tmp_path
     page = audit_file(audit, data, tmp_path, id="key", no_data=True).read_text("utf-8")
     assert "SECRET" not in page
     assert "application/json" not in page
-    assert all(part in page for part in ('id="matrix"', "Given <b>dog</b>", "(rare label 1)", "One notice"))
+    assert all(
+        part in page for part in ('id="matrix"', "Given <b>dog</b>", "(rare label 1)", "about the data")
+    )
 
 
 @pytest.mark.slow

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from truelabel.features.inputs import as_table, check_length
 from truelabel.review.answers import read_answers
@@ -111,8 +110,7 @@ class Audit:
         True
         """
         _check_count(n)
-        seed = int(check_random_state(random_state).randint(2**31))
-        return self._with_index(list_sample(self.judgement, self.data, n, seed))
+        return self._with_index(list_sample(self.judgement, self.data, n, random_state))
 
     def queue_to_check(self, n: int | None = None) -> pd.DataFrame:
         """Return the unchecked rows that are wrong or doubtful, or the first `n`, the most suspect first.

@@ -114,6 +114,8 @@ def _sorted_classes(labels: list, dtype: Any) -> np.ndarray:
         raise ValueError(f"The labels mix text ({texts[0]!r}) with other values ({other!r}). Use one type.")
     if texts:
         return np.array(sorted(texts), dtype=dtype if getattr(dtype, "kind", "") == "U" else object)
+    if any(isinstance(label, complex) for label in labels):
+        raise ValueError("Complex data not supported. The labels must name classes.")
     classes = np.array(
         sorted(labels), dtype=dtype if isinstance(dtype, np.dtype) and dtype.kind != "O" else None
     )

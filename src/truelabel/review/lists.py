@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_random_state
 
 from truelabel.features.hashing.identity import Identity
 from truelabel.review.draw import Frozen, draw_rows
@@ -15,8 +16,11 @@ from truelabel.review.lines import COLUMNS
 SAMPLE_SIZE = 100
 
 
-def list_sample(judgement: Judgement, data: Any, size: int = SAMPLE_SIZE, seed: int = 0) -> pd.DataFrame:
+def list_sample(
+    judgement: Judgement, data: Any, size: int = SAMPLE_SIZE, random_state: Any = 0
+) -> pd.DataFrame:
     """Draw a fair sample of the unchecked labels. It shows no suggestion."""
+    seed = int(check_random_state(random_state).randint(2**31))
     rows, frozen = draw_rows(judgement.estimates, judgement.classes, judgement.checked, size, seed)
     return hand_out(
         rows, judgement.identity, {"given": judgement.classes[judgement.given[rows]]}, data, frozen
