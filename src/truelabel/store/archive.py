@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import sparse
 
 from truelabel.data.limits import check_unpacked_size
+from truelabel.store.upgrade import checked_csr
 
 CONTENT = "model.json"
 
@@ -25,15 +26,6 @@ class _Form(NamedTuple):
     type: Any
     parts: Callable[[Any], list[Any]]
     build: Callable[..., Any]
-
-
-def checked_csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: list[int]) -> Any:
-    """Return a CSR matrix, or raise ValueError. SciPy follows the positions that it is given, into any memory."""
-    matrix = sparse.csr_array((data, indices, indptr), tuple(shape))
-    matrix.check_format(full_check=True)
-    if (np.diff(matrix.indptr) < 0).any():  # which SciPy lets pass in a matrix without entries
-        raise ValueError("The rows of a sparse matrix overlap.")
-    return matrix
 
 
 def _objects(*items: Any) -> np.ndarray:

@@ -20,6 +20,7 @@ from truelabel.data.write.writing import replacing
 from truelabel.graph.node import INPUT, OPERATIONS
 from truelabel.store.archive import decode, read_array, read_content, write_archive
 from truelabel.store.tree_text import checked_trees
+from truelabel.store.upgrade import upgrade_1
 
 FORMAT, VERSION = "truelabel model", 2
 
@@ -87,7 +88,7 @@ def load_model(path: str | PathLike) -> Any:
             if content["format"] != FORMAT:
                 raise ValueError("It has another format.")
             if content["version"] <= VERSION:
-                data = decode(content, array)
+                data = upgrade_1(content, array) if content["version"] == 1 else decode(content, array)
                 return from_data(data | {"graph": _checked_graph(data["graph"])})
     raise ValueError(
         f"{path} was written by a newer truelabel ({content.get('truelabel')}). Upgrade truelabel."

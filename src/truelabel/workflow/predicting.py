@@ -168,7 +168,9 @@ def _move_encoders(model: Any, names: Sequence[str | Path]) -> None:
             raise ValueError(
                 f"{encoder.name} does not hold the files of the encoder that the model was fitted with: {fitted}."
             )
-        own[encoder.fingerprint] = encoder
+        own[encoder.fingerprint] = replace(
+            own[encoder.fingerprint], name=encoder.name, revision=encoder.revision
+        )
     model.columns_ = replace(model.columns_, encoders=[own[e.fingerprint] for e in model.columns_.encoders])
 
 

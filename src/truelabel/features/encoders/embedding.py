@@ -73,7 +73,7 @@ def _embed(encoder: Encoder, items: Sequence[Any], keys: Sequence[bytes | None])
     from truelabel.features.encoders.hardware import Hardware
 
     hardware = Hardware.find()
-    cache = Cache(f"{encoder.fingerprint[:32]}-{hardware.precision}-{RECIPE}")
+    cache = Cache(f"{encoder.key}-{hardware.precision}-{RECIPE}")
     wanted = {key: item for key, item in zip(keys, items, strict=True) if key is not None}
     vectors = cache.get(list(wanted))
     missing = [key for key in wanted if key not in vectors]
@@ -116,4 +116,6 @@ def _load(encoder: Encoder, hardware: Any) -> Any:
     from truelabel.features.encoders.image_network import ImageNetwork
     from truelabel.features.encoders.text_network import TextNetwork
 
-    return (TextNetwork if encoder.medium == "text" else ImageNetwork)(encoder.folder(), hardware)
+    if encoder.medium == "image":
+        return ImageNetwork(encoder.folder(), hardware)
+    return TextNetwork(encoder.folder(), hardware, encoder.max_tokens, encoder.characters_a_token)

@@ -50,12 +50,25 @@ class Encoder:
         Its commit on Hugging Face, or None for a folder.
     fingerprint : str
         The SHA-256 of its files.
+    max_tokens : int
+        Of one text that are read, where its files name no length.
+    characters_a_token : int
+        A text is first cut to so many characters for each token. No text has more, so that only spares the tokenizer.
     """
 
     name: str
     medium: Medium
     revision: str | None
     fingerprint: str
+    max_tokens: int = 512
+    characters_a_token: int = 20
+
+    @property
+    def key(self) -> str:
+        """What decides its embeddings. The cache is kept under this name."""
+        limits = self.max_tokens, self.characters_a_token
+        # Release 0.1.0 had these limits and did not name them, and its caches are still right.
+        return self.fingerprint[:32] + ("" if limits == (512, 20) else "-{}-{}".format(*limits))
 
     @classmethod
     def find(cls, name: str | os.PathLike) -> "Encoder":

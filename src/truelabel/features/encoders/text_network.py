@@ -12,10 +12,6 @@ from torch import Tensor
 from truelabel.features.encoders.hardware import Hardware
 from truelabel.features.encoders.loading import load_model, load_tokenizer, settings
 
-MAX_TOKENS = 512  # where the settings name no length
-CHARACTERS_A_TOKEN = (
-    20  # more than any text has, so that cutting to it loses nothing and spares the tokenizer
-)
 TOKENIZED_TOGETHER = 8192
 BATCH_TOKENS = {"cpu": 256, "mps": 8192, "cuda": 32768}  # on a CPU, what stays in its cache
 
@@ -51,17 +47,18 @@ ACTIVATIONS = {
 class TextNetwork:
     """Encodes texts in batches of equal length, so that nothing is padded and no text affects another."""
 
-    def __init__(self, folder: Path, hardware: Hardware) -> None:
+    def __init__(self, folder: Path, hardware: Hardware, max_tokens: int, characters_a_token: int) -> None:
         model = load_model(folder)
         model = (
             model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
         )
         self.tokenizer, self.hardware = load_tokenizer(folder), hardware
         own = settings(folder / "sentence_bert_config.json")
-        positions = getattr(model.config, "max_position_embeddings", None) or MAX_TOKENS
+        positions = getattr(model.config, "max_position_embeddings", None) or max_tokens
         self.max_tokens = own.get("max_seq_length") or min(
-            self.tokenizer.model_max_length, positions, MAX_TOKENS
+            self.tokenizer.model_max_length, positions, max_tokens
         )
+        self.max_characters = characters_a_token * self.max_tokens
         self.lower = own.get("do_lower_case", False)
         self.poolings, self.layers = _modules(folder)
         probe = self.tokenizer([PROBE], truncation=True, max_length=self.max_tokens, return_tensors="pt")
@@ -75,10 +72,7 @@ class TextNetwork:
     def run(self, texts: Sequence[str]) -> Iterator[tuple[list[int], np.ndarray]]:
         """Yield the positions of some of the texts with their embeddings, until all are done."""
         for start in range(0, len(texts), TOKENIZED_TOGETHER):
-            some = [
-                text[: CHARACTERS_A_TOKEN * self.max_tokens]
-                for text in texts[start : start + TOKENIZED_TOGETHER]
-            ]
+            some = [text[: self.max_characters] for text in texts[start : start + TOKENIZED_TOGETHER]]
             some = [text.lower() for text in some] if self.lower else some
             tokens = self.tokenizer(some, truncation=True, max_length=self.max_tokens)["input_ids"]
             batches = _equal_lengths(tokens, BATCH_TOKENS[self.hardware.device])
