@@ -43,10 +43,12 @@ def render(audit, data=None, **options):
         return path.read_text("utf-8")
 
 
-def audit_file(audit, data, folder, label="label", **options):
+def audit_file(audit, data, folder, label="label", p=None, **options):
     """Return the report that the command writes on the same labels."""
     data.assign(**{label: audit.rows["given"].to_numpy()}).to_parquet(folder / "SECRET-file.parquet")
-    audit.posterior.set_axis(range(len(data))).to_parquet(folder / "p.parquet")
+    pd.DataFrame(audit.posterior.to_numpy() if p is None else p, columns=audit.classes).to_parquet(
+        folder / "p.parquet"
+    )
     options |= {"label": label, "probabilities": folder / "p.parquet", "out": folder / "run"}
     return workflow.audit(folder / "SECRET-file.parquet", **options).folder / "report.html"
 
@@ -215,20 +217,18 @@ def test_a_wide_table_is_read_in_parts_to_the_same_page(audit, data, set_bounds)
 def test_a_page_without_data_holds_no_cell_id_column_name_or_rare_label(tmp_path):
     classes, truth = np.array(["cat", "dog", "SECRET-label"]), np.arange(600) % 2
     given = np.concatenate([[2], 1 - truth[1:60], truth[60:]])
-    audit = audit_labels(classes[given], 0.01 + 0.97 * np.eye(3)[truth], classes=classes)
+    audit = audit_labels(classes[given], p := 0.01 + 0.97 * np.eye(3)[truth], classes=classes)
     cells = [f"SECRET-cell number {row} here" for row in range(600)]
     data = pd.DataFrame({"SECRET-column": cells, "key": [f"SECRET-id-{row}" for row in range(600)]})
     markers = {"label", "column", "cell", "id", "file"}
     assert (
-        set(re.findall(r"SECRET-(\w+)", audit_file(audit, data, tmp_path, id="key").read_text("utf-8")))
+        set(re.findall(r"SECRET-(\w+)", audit_file(audit, data, tmp_path, p=p, id="key").read_text("utf-8")))
         == markers
     )
-    page = audit_file(audit, data, tmp_path, id="key", no_data=True).read_text("utf-8")
+    page = audit_file(audit, data, tmp_path, p=p, id="key", no_data=True).read_text("utf-8")
     assert "SECRET" not in page
     assert "application/json" not in page
-    assert all(
-        part in page for part in ('id="matrix"', "Given <b>dog</b>", "(rare label 1)", "about the data")
-    )
+    assert all(part in page for part in ('id="matrix"', "Given <b>dog</b>", "(rare label 1)", "One notice"))
 
 
 @pytest.mark.slow

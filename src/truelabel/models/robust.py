@@ -5,7 +5,9 @@ from typing import Any
 from sklearn.utils import check_random_state, get_tags
 
 from truelabel import pipeline
+from truelabel.features.blocks import Features
 from truelabel.features.media import Media
+from truelabel.inference.labels import Targets
 from truelabel.inference.task import Task
 from truelabel.models.arguments import read_arguments
 from truelabel.models.base import PipelineClassifier
@@ -13,6 +15,7 @@ from truelabel.models.classifier import forget_fit
 from truelabel.threads import all_cores
 from truelabel.views.defaults import default_stages, training_rows
 from truelabel.views.estimator import EstimatorView
+from truelabel.views.view import View
 
 
 class RobustClassifier(PipelineClassifier):
@@ -116,12 +119,15 @@ class RobustClassifier(PipelineClassifier):
             max_rows = training_rows(len(labels.classes), rows.hashes.width + rows.schema.embedding_width)
             with all_cores():
                 fitted = pipeline.fit(
-                    rows, labels, task, default_stages, seed=seed, max_rows=max_rows, **common
+                    rows, labels, task, self._stages, seed=seed, max_rows=max_rows, **common
                 )
         else:
             view = EstimatorView(self.estimator, labels, seed)
             fitted = pipeline.fit(rows, labels, task, lambda *_: [[view]], seed=seed, **common)
         return self._keep(fitted, rows)
+
+    def _stages(self, features: Features, targets: Targets) -> list[list[View]]:
+        return default_stages(features, targets)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
