@@ -103,7 +103,7 @@ def _cautions(belief: Belief, labels: Labels) -> list[str]:
     if not belief.informative:
         notices.append(
             "The labels cannot be judged: the model predicts them no better than guessing does. The noise rate "
-            "and the noise matrix mean nothing here. Add rows, or columns that bear on the label."
+            f"and the noise matrix mean nothing here. {belief.advice}"
         )
     spelled: dict[str, str] = {}
     for label in classes.tolist():

@@ -45,12 +45,15 @@ class Features:
     n_categories: int = 0
 
     @classmethod
-    def fit(cls, values: Any, y: np.ndarray) -> "Features":
-        """Learn the scales, levels and n-grams of the training rows, whose labels are y, and encode those rows."""
+    def fit(cls, values: Any, y: np.ndarray | None = None) -> "Features":
+        """Learn the scales, levels and n-grams of the training rows, and encode those rows.
+
+        Only with their labels y can the numbers be recognised as an embedding.
+        """
         if not isinstance(values, Values):
             return cls({"rows": INPUT}, {"rows": values})
         known: dict[Node, Any] = {INPUT: values}
-        if is_ready_embedding(values, y):
+        if y is not None and is_ready_embedding(values, y):
             nodes = {"embedding": _field("numbers").then("finite", limit=MAX_SIZE)}
         else:
             nodes = _table_nodes(values, known)

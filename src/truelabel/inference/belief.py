@@ -33,6 +33,10 @@ class Belief:
         Whether a view may stand for a plain model, against which the audit measures the gain.
     informative : bool
         Whether the scores predict the labels better than guessing does.
+    advice : str
+        What to tell the user if they do not.
+    predictor : Node, optional
+        The graph for new rows, where the weights suit only the out-of-fold scores.
     """
 
     views: dict[str, Node]
@@ -43,21 +47,28 @@ class Belief:
     plain: str | None = None
     has_baseline: bool = True
     informative: bool = True
+    advice: str = "Add rows, or columns that bear on the label."
+    predictor: Node | None = None
+
+    @property
+    def graph(self) -> Node:
+        """The graph of P(true class | features) for new rows."""
+        return self.predictor or self._softmax
 
     @cached_property
-    def graph(self) -> Node:
-        """The graph of P(true class | features). With many classes it stays in single precision."""
+    def _softmax(self) -> Node:
+        """The graph of p. With many classes it stays in single precision."""
         total = Node("weighted_sum", self.terms, {"weights": self.weights.tolist(), "bias": self.bias})
         dtype = "float32" if len(self.bias) > MANY_CLASSES else "float64"
         return total.then("softmax", max_log_odds=MAX_LOG_ODDS, dtype=dtype)
 
     def logits(self, scores: ByView) -> np.ndarray:
         """Return log P(true class | features), up to a constant in each row."""
-        return self.graph.inputs[0].evaluate(self._known(scores))
+        return self._softmax.inputs[0].evaluate(self._known(scores))
 
     def predict(self, scores: ByView) -> np.ndarray:
         """Return P(true class | features)."""
-        return self.graph.evaluate(self._known(scores))
+        return self._softmax.evaluate(self._known(scores))
 
     def posterior(self, scores: ByView, y: np.ndarray, p: np.ndarray | None = None) -> np.ndarray:
         """Return P(true class k | features, label y), which is proportional to ``p_k T[k, y]``.

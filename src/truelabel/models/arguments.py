@@ -16,9 +16,12 @@ from truelabel.review.answers import Answers, read_answers
 
 
 def read_arguments(
-    X: Any, y: Any, sample_weight: Any, checked: Any, media: Media | None, seed: int
+    X: Any, y: Any, sample_weight: Any, checked: Any, media: Media | None, seed: int | None
 ) -> tuple[Rows, Labels, Answers | None]:
-    """Check and read the rows, their labels and any answers. Without `media`, X is for an estimator of the user's."""
+    """Check and read the rows, their labels and any answers.
+
+    Without `media`, X is for an estimator of the user's. Without a `seed`, the classes are numbered in sorted order.
+    """
     classes, codes = encode_labels(y)
     codes = codes.astype(np.int32)
     rows = Rows.of(X, codes, media, row_index(y))
@@ -26,7 +29,10 @@ def read_arguments(
         classes, codes = skip_unreadable(unreadable, classes, codes)
         rows.notices.append(skipped_notice(unreadable))
     weight = None if sample_weight is None else check_weights(sample_weight, codes)
-    labels = Labels.numbered(classes, codes, weight, shuffled(rows.hashes.keys, seed))
+    if seed is None:
+        labels = Labels(classes, np.arange(len(classes)), codes, weight)
+    else:
+        labels = Labels.numbered(classes, codes, weight, shuffled(rows.hashes.keys, seed))
     if checked is None:
         return rows, labels, None
     answers = read_answers(checked, rows.identity, labels.classes, labels.given)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from truelabel.audit.result import Audit
 from truelabel.noise.planting import parse_noise
 from truelabel.store.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.progress import Progress, silent
@@ -108,7 +109,7 @@ def train(
 
     progress("Writing the results")
     # The audit takes the answers anew from the review, which also knows the samples that they were drawn in.
-    audit = model.audit_ = review.applied_to(model.audit_._changed(answers=None))
+    audit = model.audit_ = review.applied_to(Audit(model.audit_.judgement.with_answers(None)))
     model.noise_matrix_ = audit.noise_matrix.to_numpy(copy=True)
     facts = {"command": "train", "seed": seeds[0], "training": _configuration(model, noise, loaded)}
     if test is not None:
@@ -131,10 +132,12 @@ def _by_position(review: Review) -> pd.DataFrame | None:
 
 
 def _configuration(model: "NeuralClassifier", noise: str | None, loaded: "TrainingData") -> dict[str, Any]:
+    network = model.graph_.find("network")
+    assert network is not None
     return {
         "method": model.method,
-        "network": model.networks_.name,
-        "input_shape": model.networks_.input_shape,
+        "network": network.settings["name"],
+        "input_shape": network.settings["input_shape"],
         "recipe": asdict(model.recipe_),
         "loss_options": model.loss_options or {},
         "noise_matrix": None if model.noise_matrix is None else np.asarray(model.noise_matrix).tolist(),

@@ -1,1 +1,1 @@
-"""`NeuralClassifier`: the trainer as a scikit-learn estimator, with an audit and a model of plain data."""
+"""`NeuralClassifier`: a network as a view of the pipeline, and as an operation of its graph."""

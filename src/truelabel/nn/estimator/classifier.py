@@ -1,7 +1,7 @@
 """The estimator."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from numbers import Integral
 from typing import Any
 
@@ -9,19 +9,19 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from truelabel.models.base import HeadClassifier
+from truelabel import pipeline
+from truelabel.inference.task import Task
+from truelabel.models.base import PipelineClassifier
 from truelabel.models.classifier import forget_fit
-from truelabel.nn.estimator import heads
-from truelabel.nn.estimator.data import Data
-from truelabel.nn.estimator.inputs import Encoding
-from truelabel.nn.estimator.job import Job, Outcome
-from truelabel.nn.estimator.yardstick import ADVICE, shortfall
-from truelabel.nn.networks import Builder
+from truelabel.nn.estimator.inputs import fit_features, read_new, read_training
+from truelabel.nn.estimator.task import NetworkTask
+from truelabel.nn.estimator.view import NetworkView
+from truelabel.nn.networks import NETWORKS, Builder
 from truelabel.nn.training.recipe import Recipe, Runtime
 from truelabel.nn.training.result import Trained
 
 
-class NeuralClassifier(HeadClassifier):
+class NeuralClassifier(PipelineClassifier):
     """A network trained from scratch by a method for noisy labels, which also finds the wrong ones.
 
     The audit needs scores that have not memorised the labels. For a table, or under 5,000 images, three
@@ -43,7 +43,7 @@ class NeuralClassifier(HeadClassifier):
     Attributes
     ----------
     classes_, noise_matrix_, audit_
-        As in `RobustClassifier`. The matrix is the head's estimate, never the one that the loss learned.
+        As in `RobustClassifier`. The matrix is the audit's estimate, never the one that the loss learned.
     recipe_ : Recipe
         The recipe that was used.
     evaluation_ : dict
@@ -96,27 +96,26 @@ class NeuralClassifier(HeadClassifier):
         ----------
         X : DataFrame, array or sparse matrix
             Numbers, categories, dates and missing values, or uint8 images of shape (n, height, width[, channels]).
-        y, sample_weight, groups
+        y, sample_weight, groups, checked
             As in `RobustClassifier.fit`.
-        checked : DataFrame, optional
-            Rows whose true class is known, as `Audit.with_checked` takes them. The network learns from their
-            corrected labels. Pass y as it was, with its wrong labels.
         test : tuple of (X, y), optional
             Data for `evaluation_`. It has no part in training.
         """
         forget_fit(self)
-        job = self._job(X, y, sample_weight, groups, checked, test)
-        data, outcome = job.data, job.run()
-        self._judge(job, outcome)
-        self.networks_, self.recipe_ = outcome.networks, job.recipe
-        self.columns_, self.encoder_ = data.encoding.columns, data.encoding.encoder
-        self.sparse_columns_ = data.encoding.sparse_columns
-        if self.columns_ is not None:
-            self.n_features_in_ = self.columns_.n_columns
-            if self.columns_.names:
-                self.feature_names_in_ = np.array(self.columns_.names, dtype=object)
-        if outcome.whole is not None and test is not None:
-            self.evaluation_ = _figures(outcome.whole)
+        rows, labels, answers = read_training(X, y, sample_weight, checked)
+        known, seed = Task.of(labels, self.noise_matrix).known, self._seed()
+        view = NetworkView(self, rows, labels, known, test, seed)
+        task = NetworkTask(known, view=view)
+        fitted = pipeline.fit(
+            rows, labels, task, lambda *_: [[view]], seed=seed, groups=groups, answers=answers
+        )
+        self._keep(fitted, rows)
+        self.recipe_ = view.recipe
+        if view.data.rows.images:  # which have no columns
+            self.columns_ = None
+            del self.n_features_in_
+        if view.run is not None and test is not None:
+            self.evaluation_ = _figures(view.run)
         return self
 
     def evaluate(
@@ -139,50 +138,48 @@ class NeuralClassifier(HeadClassifier):
             The test accuracy at the `best` validation epoch and at the `last`; `best_epoch`; and `seconds`
             of training.
         """
-        return _figures(self._job(X, y, sample_weight, groups, checked, test).train())
+        rows, labels, _ = read_training(X, y, sample_weight, checked)
+        view = NetworkView(self, rows, labels, Task.of(labels, self.noise_matrix).known, test, self._seed())
+        view.prepare(*fit_features(rows, labels, groups, view.seed))
+        return _figures(view.train())
 
     def use_network(self, network: str | Builder) -> "NeuralClassifier":
         """Give a model that was loaded from a file the code of its own network, which the file never runs."""
-        check_is_fitted(self, "networks_")
-        self.networks_.build(network)
+        check_is_fitted(self, "graph_")
+        for each in self._networks():
+            each.build(network)
         return self
 
-    def _job(self, X: Any, y: Any, sample_weight: Any, groups: Any, checked: Any, test: Any) -> Job:
+    def _seed(self) -> int:
         state = self.random_state
-        seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
-        return Job(self, Data.prepare(X, y, sample_weight, groups, checked, seed), test, seed)
+        return int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
 
-    def _judge(self, job: Job, outcome: Outcome) -> None:
-        """Fit the head, and audit the labels."""
-        data, kind = job.data, heads.kind_of_scores(self.method)
-        scores = heads.as_kind(outcome.scores, kind)
-        head = heads.fit_to(data.corrected, data, scores, kind, job.remaining)
-        notices, about = data.notices + job.notices, data.for_audit | {"known": job.known}
-        judging = head
-        if (failure := shortfall(data, head, scores)) is not None:
-            judging = heads.undecided(data, scores, kind)
-            notices.append(failure)
-            about["advice"] = ADVICE
-        elif data.answers is not None:
-            # The audit explains the labels as they were given, or corrected rows would pass for a lack of noise.
-            judging = heads.fit_to(data.given, data, scores, kind, job.known)
-        self._conclude(
-            data.classes, data.given, heads.weighted(judging, data), scores, notices=notices, **about
-        )
-        if data.answers is not None:
-            p = heads.to_probabilities(heads.weighted(head, data), scores.copy())
-            beliefs = replace(self.audit_._from_labels, predicted=p.argmax(axis=1))
-            self.audit_ = self.audit_._changed(beliefs=beliefs, answers=data.answers, scores=[p])
-            self.noise_matrix_ = self.audit_.noise_matrix.to_numpy(copy=True)
-        if (rows := outcome.held_out) is not None:
-            head = heads.tempered(head, data, rows, job.score(outcome.networks, rows))
-        self.head_ = heads.weighted(head, data)
+    def _networks(self) -> list[Any]:
+        """Return the `Network` of each node that has one."""
+        return [node.function for node in self.graph_.nodes() if node.operation == "network"]
 
-    def _probabilities(self, X: Any) -> np.ndarray:
-        runtime = self.runtime or Runtime()
-        matrix = Encoding(self.columns_, self.encoder_, self.sparse_columns_)(X)
-        outputs = self.networks_.scores(matrix, runtime.device, runtime.workers)
-        return heads.to_probabilities(self.head_, heads.as_kind(outputs, self.head_.kinds[0]))
+    def _predict(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        # All rows in one call: a network makes its own batches, on its own device and threads.
+        for network in self._networks():
+            network.runtime = self.runtime or Runtime()
+        return finish(self.graph_(read_new(X, self.columns_)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "graph_" in state:
+            state["recipe_"] = asdict(self.recipe_)
+            # A network of the user's cannot be built from its name, so a pickle holds its modules.
+            if (networks := self._networks())[0].name not in NETWORKS:
+                state["_modules"] = [network.module for network in networks]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(recipe := state.get("recipe_"), dict):
+            self.recipe_ = Recipe(**recipe)
+        if modules := vars(self).pop("_modules", None):
+            for network, module in zip(self._networks(), modules, strict=True):
+                network.module = module
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """The graph's operation "network": a trained network as a name and arrays."""
 
 from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from truelabel.nn.training.devices import Devices
 from truelabel.nn.training.inputs import Inputs
 from truelabel.nn.training.recipe import Runtime
 from truelabel.nn.training.scoring import score_rows
+
+# The audit works on threads. A module cannot be moved by two at once, and PyTorch uses all cores anyway.
+_SCORING = Lock()
 
 
 @dataclass(eq=False, repr=False)
@@ -55,7 +59,8 @@ class Network:
         module = self.build(self.name, **self.options) if self.module is None else self.module
         rows, device = Inputs(X), Devices(self.runtime.device).device
         rows.check_shape(tuple(self.input_shape))
-        try:
-            return score_rows(module.to(device), Loss(), rows, self.mirror, self.runtime.workers)
-        finally:
-            module.cpu()  # so that a pickled model opens without a GPU
+        with _SCORING:
+            try:
+                return score_rows(module.to(device), Loss(), rows, self.mirror, self.runtime.workers)
+            finally:
+                module.cpu()  # so that a pickled model opens without a GPU

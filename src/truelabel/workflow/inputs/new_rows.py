@@ -146,7 +146,7 @@ def _read_pixels(data: Path, model: Any, id: str | None, image: str | None) -> N
     """Read images for a network."""
     from truelabel.workflow.inputs.image_data import load_images
 
-    channels, height, width = model.networks_.input_shape
+    channels, height, width = model.graph_.find("network").settings["input_shape"]
     found = load_images(data, labelled=False, image=image, id=id, size=(height, width))
     pixels = found.pixels if channels == 3 else found.pixels[:].mean(axis=3).round().astype(np.uint8)
     return NewRows(data.name, pixels, found.ids, found.notices(), skipped=list(found.unreadable))

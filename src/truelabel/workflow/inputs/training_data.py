@@ -14,7 +14,7 @@ from truelabel.data.read.members import files_in
 from truelabel.data.read.reading import read_table
 from truelabel.features.schema import Schema
 from truelabel.inference.encoding import encode_labels
-from truelabel.nn.estimator.data import Data
+from truelabel.nn.estimator.inputs import table_matrix
 from truelabel.noise import check_noise_matrix
 from truelabel.noise.planting import plant_noise, planted_matrix
 from truelabel.store.folder import digest
@@ -50,7 +50,7 @@ class TrainingData:
             if isinstance(self.X, LazyImages):
                 raise ValueError(f"The noise {noise} needs all the images in memory. Use a smaller --size.")
             table = isinstance(self.X, pd.DataFrame)
-            X = (Data.prepare(self.X, labels).matrix if table else self.X)[rows]
+            X = (table_matrix(self.X, labels) if table else self.X)[rows]
         labels.iloc[rows] = classes[plant_noise(noise, X, codes[rows], len(classes), seed)]
         return labels
 
