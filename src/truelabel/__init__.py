@@ -1,7 +1,10 @@
 """Learn from noisy labels: a robust classifier, the noise matrix and the wrong labels, ranked."""
 
+import sys
 from importlib import import_module
 from typing import Any
+
+from truelabel.pickling import OldModuleFinder
 
 __version__ = "0.1.0"
 
@@ -16,6 +19,8 @@ _HOMES = {
     "RobustClassifier": "truelabel.models.robust",
 }
 __all__ = [name for name, home in _HOMES.items() if home != "truelabel.nn"]  # that one needs an extra
+
+sys.meta_path.append(OldModuleFinder)
 
 
 def __dir__() -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.features.inputs import as_table, check_length
+from truelabel.pickling import numbered, unnumbered
 from truelabel.review.answers import read_answers
 from truelabel.review.comparison import Comparison
 from truelabel.review.judgement import Judgement
@@ -211,10 +212,10 @@ class Audit:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickled model is handed on, and must not carry the training data with it unnoticed.
-        return {"judgement": self.judgement.to_data()}
+        return numbered({"judgement": self.judgement.to_data()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Audit.__init__(self, Judgement.from_data(state["judgement"]))
+        Audit.__init__(self, Judgement.from_data(unnumbered(state)["judgement"]))
 
 
 def _check_count(n: Any) -> None:

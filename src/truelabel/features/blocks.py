@@ -9,7 +9,7 @@ from scipy import sparse
 from truelabel.data.parts import Positions, take_rows
 from truelabel.features.levels import repeated_levels
 from truelabel.features.ngrams import fit_ngrams
-from truelabel.features.numbers import BLOCK_CELLS, centre_and_spread, moments, standardise
+from truelabel.features.numbers import BLOCK_CELLS, MAX_SCALED, centre_and_spread, moments, standardise
 from truelabel.features.ready_embedding import MAX_SIZE, is_ready_embedding
 from truelabel.features.values import Values
 from truelabel.graph.node import INPUT, Node
@@ -111,7 +111,7 @@ def _evaluate(nodes: dict[str, Node], known: dict[Node, Any]) -> dict[str, Any]:
 def _table_nodes(values: Values, known: dict[Node, Any]) -> dict[str, Node]:
     """Return the blocks of the numbers and categories. What is worked out on the way is added to `known`."""
     centre, spread = centre_and_spread(values.numbers[:: len(values) // MAX_SCALED_ROWS + 1])
-    scaled = _field("numbers").then("scale", centre=centre, spread=spread)
+    scaled = _field("numbers").then("scale", centre=centre, spread=spread, limit=MAX_SCALED)
     known[scaled] = scaled.evaluate(known)
     counted = [repeated_levels(*column) for column in values.categories]
     levels, n_dense = [levels for levels, _ in counted], _dense_levels([n for _, n in counted], len(values))

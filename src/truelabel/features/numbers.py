@@ -7,10 +7,13 @@ from truelabel.threads import parts
 # A spread is this many median absolute deviations: about two standard deviations of a normal distribution. Within
 # it, arcsinh keeps a number nearly linear, and beyond it compresses it.
 LINEAR_RANGE = 3.0
+MAX_SCALED = 1e15  # whose square is finite in single precision
 BLOCK_CELLS = 1 << 17  # numbers that are worked on at once, which keeps them in the processor's cache
 
 
-def scale(numbers: np.ndarray, *, centre: np.ndarray, spread: np.ndarray, limit: float = 1e15) -> np.ndarray:
+def scale(
+    numbers: np.ndarray, *, centre: np.ndarray, spread: np.ndarray, limit: float = MAX_SCALED
+) -> np.ndarray:
     """Return ``(numbers - centre) / spread`` within ``+-limit``, in single precision. NaN stays."""
     scaled = np.empty(numbers.shape, dtype=np.float32)
     for part in parts(len(numbers), numbers.shape[1], BLOCK_CELLS):

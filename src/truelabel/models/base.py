@@ -17,6 +17,7 @@ from truelabel.features.schema import Schema
 from truelabel.features.unreadable import UnreadableImagesError
 from truelabel.graph.node import Node
 from truelabel.models.classifier import Classifier
+from truelabel.pickling import unnumbered
 from truelabel.pipeline import Fitted
 from truelabel.threads import all_cores
 
@@ -81,6 +82,7 @@ class PipelineClassifier(Classifier):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = unnumbered(state)
         if "graph_" in state:
             schema = state["columns_"]
             schema = schema and Schema(

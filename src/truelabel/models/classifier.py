@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from truelabel.features.inputs import check_length
 from truelabel.inference.encoding import has_label
+from truelabel.pickling import numbered, unnumbered
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -21,6 +22,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         labels = np.asarray(y, dtype=object).ravel()[present]
         weight = None if sample_weight is None else np.asarray(sample_weight)[present]
         return float(np.average(predicted[present] == labels, weights=weight))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return numbered(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(unnumbered(state))
 
 
 def forget_fit(estimator: BaseEstimator) -> None:

@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from decimal import Decimal
 from os import PathLike, fspath
@@ -58,12 +59,22 @@ _FORMS = {
 
 
 def write_archive(content: dict[str, Any], path: Path) -> None:
-    """Write some values. The same ones give the same bytes, and an array that occurs twice is stored once."""
-    arrays: dict[int, tuple[str, np.ndarray]] = {}
+    """Write some values. The same ones give the same bytes, and equal arrays are stored once."""
+    arrays: dict[str, np.ndarray] = {}
+    alike: dict[Any, list[str]] = defaultdict(list)
+
+    def name_of(array: np.ndarray) -> str:
+        names = alike[array.dtype, array.shape, np.isfortran(array), array.flat[:64].tobytes()]
+        for name in names:
+            if arrays[name] is array or arrays[name].tobytes() == array.tobytes():
+                return name
+        names.append(name := f"arrays/{len(arrays)}.npy")
+        arrays[name] = array
+        return name
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.dtype != object:
-            return {"$array": arrays.setdefault(id(value), (f"arrays/{len(arrays)}.npy", value))[0]}
+            return {"$array": name_of(value)}
         if isinstance(value, np.datetime64 | np.timedelta64):
             return pd.Index([value])[0]
         if isinstance(value, np.generic | pd.Index | pd.Series):
@@ -81,7 +92,7 @@ def write_archive(content: dict[str, Any], path: Path) -> None:
     text = json.dumps(content, default=encode, separators=(",", ":"))
     with ZipFile(path, "w") as archive:
         archive.writestr(ZipInfo(CONTENT), text, ZIP_DEFLATED, 1)
-        for name, array in arrays.values():
+        for name, array in arrays.items():
             with archive.open(ZipInfo(name), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
     check_unpacked_size(archive, path)  # or it could not be opened again

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from functools import cache, partial
-from inspect import signature
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,9 +16,8 @@ import numpy as np
 from truelabel import __version__
 from truelabel.data.limits import check_unpacked_size
 from truelabel.data.write.writing import replacing
-from truelabel.graph.node import INPUT, OPERATIONS
 from truelabel.store.archive import decode, read_array, read_content, write_archive
-from truelabel.store.tree_text import checked_trees
+from truelabel.store.checks import check_model
 from truelabel.store.upgrade import upgrade_1
 
 FORMAT, VERSION = "truelabel model", 2
@@ -88,24 +86,30 @@ def load_model(path: str | PathLike) -> Any:
             if content["format"] != FORMAT:
                 raise ValueError("It has another format.")
             if content["version"] <= VERSION:
-                data = upgrade_1(content, array) if content["version"] == 1 else decode(content, array)
-                return from_data(data | {"graph": _checked_graph(data["graph"])})
+                return _from_data(
+                    upgrade_1(content, array) if content["version"] == 1 else decode(content, array)
+                )
     raise ValueError(
         f"{path} was written by a newer truelabel ({content.get('truelabel')}). Upgrade truelabel."
     )
 
 
-def from_data(data: dict[str, Any]) -> Any:
-    """Return the fitted estimator that the values of model.json describe."""
-    model = resolve_name(f"{ESTIMATORS[data['estimator']]}:{data['estimator']}")(**data["parameters"])
-    state = model.__getstate__() | {name: data[key] for key, name in ATTRIBUTES.items() if key in data}
-    if data["noise_matrix"].shape != data["classes"].shape * 2:
-        raise ValueError("The noise matrix does not match the classes.")
+def fitted_state(data: dict[str, Any]) -> dict[str, Any]:
+    """Return the fitted attributes that the values of model.json stand for, as a pickle holds them."""
+    state = {name: data[key] for key, name in ATTRIBUTES.items() if key in data}
+    state["classes_"] = data["classes"].copy()  # equal arrays are stored once, and users change this one
     if schema := data["schema"]:
         state["n_features_in_"] = schema["n_columns"]
         if schema["names"]:
             state["feature_names_in_"] = np.array(schema["names"], dtype=object)
-    model.__setstate__(state)
+    return state
+
+
+def _from_data(data: dict[str, Any]) -> Any:
+    check_model(data)
+    model = resolve_name(f"{ESTIMATORS[data['estimator']]}:{data['estimator']}")(**data["parameters"])
+    model.__setstate__(model.__getstate__() | fitted_state(data))
+    model.graph_.nodes()  # fails if the graph is too deep to evaluate
     return model
 
 
@@ -120,9 +124,8 @@ def _to_data(model: Any) -> dict[str, Any]:
         raise ValueError(f"This {kind.__name__} is not fitted. Call fit before save_model.")
     if own := model.graph_.find("estimator"):
         raise ValueError(
-            "A model file holds plain data only, so it cannot hold a "
-            f"{type(getattr(model, 'estimator', own)).__name__}. Store this model with pickle, or fit it "
-            "without an estimator of your own."
+            f"A model file holds plain data only, so it cannot hold a {type(own.settings['estimator']).__name__}. "
+            "Store this model with pickle, or fit it without an estimator of your own."
         )
     state, parameters = model.__getstate__(), model.get_params(deep=False)
     parameters.pop("runtime", None)  # the device and checkpoint folder of the machine that trained it
@@ -142,20 +145,6 @@ def _plain(value: Any) -> Any:
         named = value if hasattr(value, "__qualname__") else type(value)
         return f"{named.__module__}:{named.__qualname__}"
     return value
-
-
-def _checked_graph(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Return a graph whose every node calls a known operation as it must be called, on earlier nodes."""
-    for position, entry in enumerate(entries):
-        operation, inputs, settings = entry["operation"], entry["inputs"], entry["settings"]
-        if operation == "estimator" or not all(0 <= source < position for source in inputs):
-            raise ValueError(f"Node {position} needs code, or a node that does not come before it.")
-        if operation != INPUT.operation:
-            function = resolve_name(OPERATIONS[operation])
-            signature(function).bind(*([] if isinstance(function, type) else inputs), **settings)
-        if operation == "trees":
-            settings["model"] = checked_trees(settings["model"])
-    return entries
 
 
 def _is_model_file(path: Path) -> bool:

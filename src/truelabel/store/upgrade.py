@@ -5,67 +5,29 @@ as literals, and nothing of truelabel is imported, so that no later change can a
 """
 
 from collections.abc import Callable
-from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-_NETWORK_OPTIONS: dict[str, dict[str, Any]] = {
+_FAST = {"largest_side": 48, "logit_scale": 1 / 9, "bias_gain": 8, "whitening_eps": 5e-4, "eps": 1e-5}
+_RESNET = {"widths": [64, 128, 256, 512], "bottleneck": False, "small_side": 64, "eps": 1e-5}
+_VGG = {
+    "widths": [64, 128, 256, 512, 512],
+    "convolutions": [2, 2, 4, 4, 4],
+    "hidden": [4096, 4096],
+    "eps": 1e-5,
+}
+NETWORK_OPTIONS: dict[str, dict[str, Any]] = {
     "mlp": {"hidden": None, "dropout": 0.0},
     "wide-mlp": {"hidden": [128, 128], "dropout": 0.3},
-    "fast": {
-        "widths": [128, 384, 512],
-        "residual": True,
-        "largest_side": 48,
-        "logit_scale": 0.1111111111111111,
-        "bias_gain": 8,
-        "whitening_eps": 0.0005,
-        "eps": 1e-05,
-    },
-    "fast-small": {
-        "widths": [32, 64, 128],
-        "residual": False,
-        "largest_side": 48,
-        "logit_scale": 0.1111111111111111,
-        "bias_gain": 8,
-        "whitening_eps": 0.0005,
-        "eps": 1e-05,
-    },
-    "resnet18": {
-        "blocks": [2, 2, 2, 2],
-        "widths": [64, 128, 256, 512],
-        "bottleneck": False,
-        "small_side": 64,
-        "eps": 1e-05,
-    },
-    "resnet32": {
-        "blocks": [5, 5, 5],
-        "widths": [16, 32, 64],
-        "bottleneck": False,
-        "small_side": 64,
-        "eps": 1e-05,
-    },
-    "resnet34": {
-        "blocks": [3, 4, 6, 3],
-        "widths": [64, 128, 256, 512],
-        "bottleneck": False,
-        "small_side": 64,
-        "eps": 1e-05,
-    },
-    "resnet50": {
-        "blocks": [3, 4, 6, 3],
-        "widths": [64, 128, 256, 512],
-        "bottleneck": True,
-        "small_side": 64,
-        "eps": 1e-05,
-    },
-    "vgg19": {
-        "widths": [64, 128, 256, 512, 512],
-        "convolutions": [2, 2, 4, 4, 4],
-        "hidden": [4096, 4096],
-        "eps": 1e-05,
-    },
+    "fast": _FAST | {"widths": [128, 384, 512], "residual": True},
+    "fast-small": _FAST | {"widths": [32, 64, 128], "residual": False},
+    "resnet18": _RESNET | {"blocks": [2, 2, 2, 2]},
+    "resnet32": _RESNET | {"blocks": [5, 5, 5], "widths": [16, 32, 64]},
+    "resnet34": _RESNET | {"blocks": [3, 4, 6, 3]},
+    "resnet50": _RESNET | {"blocks": [3, 4, 6, 3], "bottleneck": True},
+    "vgg19": _VGG,
 }
 _RECORDS = (
     "Adjustment ClusterFit ClusterView Columns Correction Destinations Discriminant DiscriminantView EmbeddingView "
@@ -75,8 +37,15 @@ _RECORDS = (
 _MANY_CLASSES, _MAX_LOG_ODDS = 128, 60.0
 
 
-class Record(SimpleNamespace):
+class Record:
     """The fields of an object of 0.1.0. The name of its class is that of a subclass, which `record` makes."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        vars(self).update(fields)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
 
 def record(name: str) -> type[Record]:
@@ -162,7 +131,7 @@ class _Graph:
                 kept = model.sparse_columns_
                 X = self.add("concat", X, wide if kept is None else self.add("take", wide, columns=kept))
         settings = {key: vars(networks)[key] for key in ("name", "input_shape", "n_outputs", "mirror")}
-        settings["options"] = _NETWORK_OPTIONS.get(networks.name, {})
+        settings["options"] = NETWORK_OPTIONS.get(networks.name, {})
         scores = self.mean([self.add("network", X, weights=own, **settings) for own in networks.weights])
         if model.head_.kinds == ["probability"]:
             scores = self.softmax(scores, "float32")
