@@ -47,7 +47,10 @@ def test_a_stored_model_can_be_saved_again(path, tmp_path):
 @pytest.mark.parametrize("path", list(filter(is_plain_data, PICKLES)), ids=name_of)
 def test_a_pickled_model_can_be_saved_as_a_model_file(path, tmp_path):
     workflow.save_model(open_stored(path), copy := tmp_path / "model.truelabel")
-    assert_predicts_as_recorded(workflow.load_model(copy), name_of(path))
+    model = workflow.load_model(copy)
+    if ":" in (network := getattr(model, "network", None) or ""):  # the file holds no code
+        model.use_network(network)
+    assert_predicts_as_recorded(model, name_of(path))
 
 
 @pytest.mark.parametrize("path", [*MODELS, *PICKLES], ids=name_of)

@@ -4,11 +4,12 @@ import datetime
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import UUID
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
@@ -29,10 +30,6 @@ class _Form(NamedTuple):
     build: Callable[..., Any]
 
 
-def _objects(*items: Any) -> np.ndarray:
-    return np.fromiter(items, object, len(items))
-
-
 def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
     return pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text)
 
@@ -43,9 +40,8 @@ def _iso(value: Any) -> list[str]:
 
 # Each is written as {"$name": parts}. Those after the frame are what labels can be. A subclass stands before its base.
 _FORMS = {
-    "$objects": _Form(np.ndarray, np.ndarray.tolist, _objects),
     "$csr": _Form(sparse.csr_array, lambda m: [m.data, m.indices, m.indptr, m.shape], checked_csr),
-    "$frame": _Form(pd.DataFrame, lambda f: [f.to_numpy(float), f.index, f.columns], pd.DataFrame),
+    "$frame": _Form(pd.DataFrame, lambda f: [f.to_numpy(float), list(f.index), list(f)], pd.DataFrame),
     "$timestamp": _Form(pd.Timestamp, lambda t: [t.isoformat(), getattr(t.tz, "key", None)], _timestamp),
     "$datetime": _Form(datetime.datetime, _iso, datetime.datetime.fromisoformat),
     "$date": _Form(datetime.date, _iso, datetime.date.fromisoformat),
@@ -54,6 +50,7 @@ _FORMS = {
     "$period": _Form(pd.Period, lambda p: [str(p), p.freqstr], pd.Period),
     "$interval": _Form(pd.Interval, lambda i: [i.left, i.right, i.closed], pd.Interval),
     "$decimal": _Form(Decimal, lambda d: [str(d)], Decimal),
+    "$uuid": _Form(UUID, lambda u: [str(u)], UUID),
     "$bytes": _Form(bytes, lambda b: [b.hex()], bytes.fromhex),
 }
 
@@ -73,17 +70,23 @@ def write_archive(content: dict[str, Any], path: Path) -> None:
         return name
 
     def encode(value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype != object:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return {"$array": name_of(value)}
+        if isinstance(value, np.ndarray):
+            return {"$objects": value.tolist()} if value.ndim == 1 else value.tolist()
         if isinstance(value, np.datetime64 | np.timedelta64):
             return pd.Index([value])[0]
-        if isinstance(value, np.generic | pd.Index | pd.Series):
+        if isinstance(value, np.generic):
             return value.tolist()
         if isinstance(value, PathLike):
             return fspath(value)
         for name, form in _FORMS.items():
             if isinstance(value, form.type):
                 return {name: form.parts(value)}
+        if hasattr(value, "__array__"):
+            return np.asarray(value)
+        if isinstance(value, Collection):
+            return list(value)
         raise ValueError(
             f"A model file holds plain data only, so it cannot hold a {type(value).__name__}. "
             "Store this model with pickle."
@@ -123,6 +126,8 @@ def decode(value: Any, array: Callable[[str], np.ndarray]) -> Any:
         return value
     if "$array" in value:
         return array(value["$array"])
+    if "$objects" in value:
+        return np.fromiter(decode(value["$objects"], array), object)
     for name in value.keys() & _FORMS.keys():
         return _FORMS[name].build(*decode(value[name], array))
     return {key: decode(item, array) for key, item in value.items()}

@@ -131,6 +131,7 @@ class _Graph:
                 kept = model.sparse_columns_
                 X = self.add("concat", X, wide if kept is None else self.add("take", wide, columns=kept))
         settings = {key: vars(networks)[key] for key in ("name", "input_shape", "n_outputs", "mirror")}
+        settings["pixels"] = {"mean": [0.4914, 0.4822, 0.4465], "deviation": [0.2023, 0.1994, 0.2010]}
         settings["options"] = NETWORK_OPTIONS.get(networks.name, {})
         scores = self.mean([self.add("network", X, weights=own, **settings) for own in networks.weights])
         if model.head_.kinds == ["probability"]:

@@ -31,6 +31,7 @@ class Network:
     n_outputs: int
     mirror: bool
     weights: dict[str, np.ndarray]
+    pixels: dict[str, list[float]]  # the `mean` and `deviation` that images are normalised by
     options: dict[str, Any]
     module: torch.nn.Module | None = field(default=None, init=False)
     runtime: Runtime = field(default_factory=Runtime, init=False)
@@ -61,6 +62,8 @@ class Network:
         rows.check_shape(tuple(self.input_shape))
         with _SCORING:
             try:
-                return score_rows(module.to(device), Loss(), rows, self.mirror, self.runtime.workers)
+                return score_rows(
+                    module.to(device), Loss(), rows, self.mirror, self.runtime.workers, **self.pixels
+                )
             finally:
                 module.cpu()  # so that a pickled model opens without a GPU

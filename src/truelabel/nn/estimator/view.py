@@ -18,6 +18,7 @@ from truelabel.nn.estimator.inputs import network_input, read_new
 from truelabel.nn.methods import recipe_for
 from truelabel.nn.networks import settings_of
 from truelabel.nn.plan import TrainingPlan, default_network
+from truelabel.nn.training.augmentation import DEVIATION, MEAN
 from truelabel.nn.training.recipe import Recipe, Runtime
 from truelabel.nn.training.result import Trained
 from truelabel.nn.training.training_set import TrainingSet
@@ -126,6 +127,7 @@ class NetworkView:
             weights={
                 key: value.cpu().contiguous().numpy() for key, value in run.network.state_dict().items()
             },
+            pixels={"mean": list(MEAN), "deviation": list(DEVIATION)},
             options=settings_of(name),
         )
         network: Any = node.function
