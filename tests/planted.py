@@ -8,7 +8,7 @@ import pandas as pd
 from PIL import Image
 from sklearn.datasets import make_blobs
 
-from truelabel.workflow import save_model
+from truelabel import workflow
 
 
 def flip(y, rate, seed=0):
@@ -48,7 +48,7 @@ def called_wrong(audit):
 
 def operations(model, folder):
     """Return the operations that the model's file lists."""
-    save_model(model, folder / "listed.truelabel")
+    workflow.save_model(model, folder / "listed.truelabel")
     with zipfile.ZipFile(folder / "listed.truelabel") as archive:
         return set(re.findall(r'"operation": ?"(\w+)"', archive.read("model.json").decode()))
 

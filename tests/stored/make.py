@@ -19,6 +19,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -618,6 +619,27 @@ NETWORKS = [
 ]
 
 
+def store_containers():
+    """Pickle a run beside its own model, an unfitted model and a scorer, with pickle and with joblib."""
+    X, y = rows.numbers(80, 0)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        X.assign(label=TEAMS[flip(y, 0.15)]).to_csv("data.csv", index=False)
+        run = workflow.fit("data.csv", label="label", out="run")
+    held = {
+        "run": run,
+        "model": run.model,
+        "unfitted": RobustClassifier(trusted="cards"),
+        "class": RobustClassifier,
+        "comparison": run.audit.comparison,
+        "scorer": truelabel.corrected_scorer(run.audit.noise_matrix),
+        "probabilities": run.model.predict_proba(X),
+        "p_wrong": run.audit.rows["p_wrong"].to_numpy(),
+    }
+    Path("containers").mkdir()
+    Path("containers/dict.pickle").write_bytes(pickle.dumps(held))
+    joblib.dump(held, "containers/dict.joblib", compress=3)
+
+
 def main():
     def missing(kind, makers):
         return [item for item in makers.items() if not (RECORDS / kind / item[0] / "record.json").exists()]
@@ -637,6 +659,8 @@ def main():
     for name, store in RUNS.items():
         if not (folder := FOLDER / "runs" / name).exists():
             store(folder)
+    if not Path("containers").exists():
+        store_containers()
     if not (path := RECORDS / "networks" / "record.json").exists():
         write_json(path, [[name, shape, recording.network_facts(name, shape)] for name, shape in NETWORKS])
 

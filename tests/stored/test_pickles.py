@@ -1,11 +1,14 @@
 """Pickles of 0.1.0, whose docs named pickle as the way to store a model that was fitted in Python."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.stored.recording import PICKLES, assert_as_recorded, innermost, read_record, require
-from truelabel import workflow
+from tests.stored import rows
+from tests.stored.recording import FOLDER, PICKLES, assert_as_recorded, innermost, read_record, require
+from truelabel import RobustClassifier, workflow
 
 
 def pickles_with(key):
@@ -40,3 +43,26 @@ def test_a_stored_linear_model_goes_on_learning(path):
     # Without a known matrix, the model estimates one again from the rows that it kept.
     tolerance = 0.02 if path.stem == "cwd_in_batches_unused" else 1e-6
     np.testing.assert_allclose(model.coef_, batch["coef_"], atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["dict.pickle", "dict.joblib"])
+def test_our_objects_may_be_anywhere_in_a_pickle(name):
+    require("pickles/frame_with_index")  # which the same libraries wrote
+    held, X = workflow.load_pickle(FOLDER / "containers" / name), rows.numbers(80, 0)[0]
+    run, model = held["run"], held["model"]
+    assert run.model is model
+    assert run.audit is model.audit_
+    assert run.summary["versions"]["truelabel"] == "0.1.0"
+    np.testing.assert_allclose(model.predict_proba(X), held["probabilities"], atol=1e-4)
+    np.testing.assert_array_equal(run.audit.rows["p_wrong"], held["p_wrong"])
+    assert model.row_hashes_ is None
+    assert held["comparison"] == run.audit.comparison
+    assert held["scorer"](model, X, model.predict(X)) > 0.9
+    assert held["class"] is RobustClassifier
+    assert vars(held["unfitted"]) == vars(RobustClassifier(trusted="cards"))
+
+
+@pytest.mark.parametrize("name", ["pickles/booleans", "pickles/audit", "containers/dict"])
+def test_plain_pickle_names_the_way_on(name):
+    with pytest.raises(ModuleNotFoundError, match=r"truelabel\.workflow\.load_pickle"):
+        pickle.loads((FOLDER / f"{name}.pickle").read_bytes())

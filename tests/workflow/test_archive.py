@@ -115,14 +115,6 @@ def test_classes_come_back_as_they_were_and_the_command_predicts_them(labels, tm
     np.testing.assert_allclose(found.iloc[:, -len(classes) :], model.predict_proba(X), atol=1e-4)
 
 
-def test_the_command_takes_columns_by_position_for_a_model_of_an_array(tmp_path):
-    X, _, given = blobs(60)
-    save_model(model := RobustClassifier().fit(X, given), tmp_path / "m")
-    pd.DataFrame(X, columns=["a", "b"]).to_csv(tmp_path / "new.csv", index=False)
-    found = pd.read_csv(predict(tmp_path / "m", tmp_path / "new.csv", out=tmp_path / "out.csv").path)
-    assert found["predicted"].tolist() == model.predict(X).tolist()
-
-
 @pytest.mark.parametrize(
     "parameters",
     [

@@ -18,6 +18,7 @@ from truelabel.data.limits import check_unpacked_size
 from truelabel.data.write.writing import replacing
 from truelabel.store.archive import decode, read_array, read_content, write_archive
 from truelabel.store.checks import check_model
+from truelabel.store.tree_text import bare_trees
 from truelabel.store.upgrade import upgrade_1
 
 FORMAT, VERSION = "truelabel model", 2
@@ -130,6 +131,9 @@ def _to_data(model: Any) -> dict[str, Any]:
     state, parameters = model.__getstate__(), model.get_params(deep=False)
     parameters.pop("runtime", None)  # the device and checkpoint folder of the machine that trained it
     fitted = {key: _plain(state[name]) for key, name in ATTRIBUTES.items() if name in state}
+    for node in fitted["graph"]:
+        if node["operation"] == "trees":
+            node["settings"] = {"model": bare_trees(node["settings"]["model"])}
     return {"estimator": kind.__name__, "parameters": _plain(parameters)} | fitted
 
 

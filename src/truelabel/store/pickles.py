@@ -71,9 +71,11 @@ def load_pickle(path: str | PathLike) -> Any:
             if start.startswith(magic):
                 raise ValueError(f"{path} {advice}.")
         unpack = next((unpack for magic, unpack in _COMPRESSIONS.items() if start.startswith(magic)), None)
+        # Only the oldest protocols have no mark, and any text may pass for their first instructions.
+        damage = _DAMAGE if unpack or start.startswith(pickle.PROTO) else (*_DAMAGE, ImportError, ValueError)
         try:
             return _Unpickler(fspath(path), unpack(file) if unpack else file, True).load()
-        except _DAMAGE as error:
+        except damage as error:
             raise ValueError(f"{path} is not a pickle, or it is damaged. Copy it again.") from error
 
 

@@ -26,6 +26,11 @@ _END = "end of trees\n"
 _CATEGORICAL = 1  # a bit of ``decision_type``
 
 
+def bare_trees(text: str) -> str:
+    """Return what `checked_trees` does, for a text that LightGBM has just written, and without the checks."""
+    return re.sub(r"tree_sizes=.*\n", "", text.partition(_END)[0], count=1) + _END
+
+
 def checked_trees(text: str) -> str:
     """Return a model's header and trees, which are all that it predicts by, or raise ValueError."""
     if not (header := _HEADER.match(text)):

@@ -113,6 +113,10 @@ class _Predicted(NamedTuple):
 
 def _lines(model: Any, new: NewRows, result: Predictions) -> Iterator[pd.DataFrame]:
     """Yield the predictions a part at a time, and complete the `result` on the way."""
+    # A model that was fitted in Python may have classes, such as intervals, that a file can hold only as text.
+    labels = pd.Series(
+        list(map(str, model.classes_)) if model.classes_.dtype.kind in "OS" else model.classes_
+    )
     unreadable: dict[int, str] = {}
     unread = dict(new.unread)
     for part, found in _predict_parts(model, new):
@@ -123,7 +127,7 @@ def _lines(model: Any, new: NewRows, result: Predictions) -> Iterator[pd.DataFra
         likeliest, kept = found.probabilities.argmax(axis=1), ~np.isin(rows, new.skipped)
         result.counts += np.bincount(likeliest[kept], minlength=len(model.classes_))
         named = {"row": rows} | ({} if new.ids is None else {"id": new.ids.array[rows]})
-        named["predicted"] = pd.Series(model.classes_).array[likeliest]
+        named["predicted"] = labels.array[likeliest]
         each_class = pd.DataFrame(
             found.probabilities, columns=[f"{PROBABILITY}{name}" for name in model.classes_]
         )
