@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ import pyarrow as pa
 from truelabel.data.read.pieces import TableFiles
 from truelabel.data.read.reading import open_table
 from truelabel.data.read.table import Table
-from truelabel.data.rewrite import Edit, check_format, rewrite
+from truelabel.data.rewrite import Edit, check_format, rewrite, write_manifest
 from truelabel.data.write.swap import settle
 from truelabel.features.screening.screen import OLD_LABELS
 from truelabel.store.folder import check_output_file, digest, read_summary
@@ -108,9 +108,14 @@ def apply(
         names = (name + OLD_LABELS + f"_{number}" * (number > 1) for number in count(1))
         old_name = next(name for name in names if name not in table.names)
         labels[labels == review.given] = -1
-        edit = Edit(table.names.index(name), labels, review.classes.tolist(), changes["dropped"], old_name)
+        edit = Edit(name, old_name, review.classes.tolist(), review.given, labels, changes["dropped"])
         out.parent.mkdir(parents=True, exist_ok=True)
-        notices = review.notices + rewrite(table, edit, out)
+        notices = review.notices
+        if is_image_folder(data):
+            write_manifest(cast(Table, table).cells, edit, out)
+        else:
+            decimal_point = dataset.conventions.decimal != ","
+            notices += rewrite(table, edit, out, decimal_point=decimal_point, watch=passes.watch)
     with suppress(OSError), (run / COPIES).open("a") as record:  # the folder may be read-only
         record.write(digest(out) + "\n")
     if dataset.images and data.is_file() and not out.parent.samefile(data.parent):

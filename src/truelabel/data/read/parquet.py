@@ -17,6 +17,8 @@ VALUE_BYTES = 8  # that a value takes at least, once it is unpacked and typed
 MEASURED_ROWS = 200
 # A run in the middle of a row group is reached by unpacking those before it, so runs are long and few.
 PIECES_A_RUN, MAX_RUNS = 4, 16
+# Spark's 96-bit timestamps. In Arrow's default of nanoseconds, 9999-12-31 would overflow to 1816.
+INT96_UNIT = "us"
 
 
 class ParquetFile:
@@ -38,9 +40,9 @@ class ParquetFile:
         self.size = max(sum(group.total_byte_size for group in groups), facts.num_rows * row_bytes)
         self._piece_rows = PIECE_BYTES * facts.num_rows // max(self.size, 1) + 1
 
-    def pieces(self, names: Sequence[str]) -> Iterator[Table]:
+    def pieces(self, names: Sequence[str], int96_unit: str = INT96_UNIT) -> Iterator[Table]:
         """Yield some columns, a few rows at a time."""
-        return _read(self.path, self._stored, names, self._piece_rows, None)
+        return _read(self.path, self._stored, names, self._piece_rows, None, int96_unit)
 
     def has_ranges(self, max_rows: int) -> bool:
         """Tell whether the row groups are small enough for `ranges` to waste little."""
@@ -58,8 +60,31 @@ class ParquetFile:
         return min(PIECES_A_RUN * self._piece_rows, max_rows)
 
 
-def _open(path: Path) -> pq.ParquetFile:
-    return pq.ParquetFile(path, buffer_size=BUFFER_BYTES, pre_buffer=False)
+def read_footer(path: Path) -> tuple[pa.Schema, pq.FileMetaData]:
+    """Return the types in which a file's columns are read, and all that it says of itself."""
+    with damage_explained(path), _open(path) as file:
+        return file.schema_arrow, file.metadata
+
+
+def without_views(field: pa.Field) -> pa.Field:
+    """Put plain texts and bytes in the place of views of them, of which Arrow can take no rows."""
+    kind = field.type
+    if "string_view" not in str(kind) and "binary_view" not in str(kind):
+        return field
+    inner = [without_views(kind.field(i)) for i in range(kind.num_fields)]
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(inner))
+    if pa.types.is_map(kind):
+        return field.with_type(pa.map_(*inner[0].type))
+    if inner:
+        return field.with_type(pa.large_list(inner[0]))
+    return field.with_type(pa.large_string() if kind == pa.string_view() else pa.large_binary())
+
+
+def _open(path: Path, int96_unit: str = INT96_UNIT) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        path, buffer_size=BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit
+    )
 
 
 def _row_bytes(file: pq.ParquetFile) -> int:
@@ -82,12 +107,19 @@ def _read_run(
 
 
 def _read(
-    path: Path, stored: dict[str, str], names: Sequence[str], step: int, groups: list[int] | None
+    path: Path,
+    stored: dict[str, str],
+    names: Sequence[str],
+    step: int,
+    groups: list[int] | None,
+    int96_unit: str = INT96_UNIT,
 ) -> Iterator[Table]:
     repeats = len(set(stored.values())) < len(stored)  # asked for by name, those would come side by side
-    with damage_explained(path), _open(path) as file:
+    with damage_explained(path), _open(path, int96_unit) as file:
         for batch in file.iter_batches(step, groups, None if repeats else [stored[name] for name in names]):
             cells = pa.Table.from_batches([batch])
+            if cells.schema != (schema := pa.schema(map(without_views, cells.schema), cells.schema.metadata)):
+                cells = cells.cast(schema)
             if repeats:
                 cells = cells.rename_columns(list(stored)).select(names)
             elif cells.column_names != names:

@@ -37,7 +37,7 @@ def read_records(path: Path) -> Table:
             records.append(record)
 
     keys = list(dict.fromkeys(key for record in records for key in record))
-    table = Table(path, pa.table({}), notices=notices)
+    table = Table(path, pa.table({}), notices=notices, layout=(encoding, keys))
     columns = {}
     for key, name in zip(keys, column_names(keys), strict=True):
         values = [record.get(key) for record in records]

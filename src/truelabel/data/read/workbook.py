@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -58,6 +59,11 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table
         notices=[f"Of the sheets in {path.name}, {chosen[0]!r} was read."] if len(headers) > 1 else [],
         layout=(chosen[0], line + position + 1, column + 1),
     )
+
+
+def data_lines(table: Table) -> np.ndarray:
+    """Return the line of its sheet, counted from 1, on which each row of a table stands."""
+    return table.layout[1] + 1 + np.flatnonzero(np.asarray(table.filled))
 
 
 def _check_size(path: Path) -> None:

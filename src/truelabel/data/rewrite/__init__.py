@@ -1,65 +1,108 @@
 """Copy a table file with some labels changed, and every other value as it was."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, cast
 
 import pyarrow as pa
 
-from truelabel.data.read.members import DELIMITED, PARQUET
+from truelabel.data.read.members import DELIMITED, PARQUET, files_in
 from truelabel.data.read.pieces import TableFiles
 from truelabel.data.read.reading import RECORDS, WORKBOOKS
-from truelabel.data.read.table import Table, join_tables
-from truelabel.data.rewrite.edit import Edit
-from truelabel.data.write.writing import WRITABLE, replacing
+from truelabel.data.read.table import Table
+from truelabel.data.rewrite import text, typed
+from truelabel.data.rewrite.edit import Edit, Reader
+from truelabel.data.write.writing import WRITABLE, replacing, write_parts
 
-__all__ = ["Edit", "check_format", "rewrite"]
+__all__ = ["Edit", "check_format", "rewrite", "write_manifest"]
+
+EDITABLE_WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def check_format(source: Path, out: Path) -> None:
     """Refuse a kind of file that a copy of `source` cannot be."""
     suffix = source.suffix.lower()
-    own = [suffix] if source.is_file() and (suffix == ".xlsx" or suffix not in WORKBOOKS) else []
+    own = [suffix] if source.is_file() and (suffix in EDITABLE_WORKBOOKS or suffix not in WORKBOOKS) else []
     if out.suffix.lower() not in (allowed := list(dict.fromkeys([*own, *WRITABLE]))):
         raise ValueError(f"--out must end in one of {', '.join(allowed)}, and {out.name} does not.")
 
 
-def rewrite(table: Table | TableFiles, edit: Edit, out: Path) -> list[str]:
+def rewrite(
+    table: Table | TableFiles,
+    edit: Edit,
+    out: Path,
+    *,
+    decimal_point: bool,
+    watch: Callable[[int, int], None],
+) -> list[str]:
     """Write the edited copy, and return what the user should know about it.
 
     In the table's own format, all that is not edited is carried over from the file itself. No value is made safe
-    for a spreadsheet, since that would change it.
+    for a spreadsheet, since that would change it. `decimal_point` says that 1.234 in a CSV file is not 1234, and
+    `watch` is told how many rows of a large table are done.
     """
-    from truelabel.data.rewrite import columnar, text
-
-    suffix, notices = out.suffix.lower(), []
+    path, suffix, notices = table.path, _format(out), []
+    own, read = _format(files_in(path)[0] if path.is_dir() else path), _reader(table)
     with replacing(out) as draft:
-        if suffix != table.path.suffix.lower() or not table.path.is_file():
-            columnar.write_parts(_edited_parts(table, edit), suffix, draft)
-        elif suffix in PARQUET:
-            parts = columnar.as_stored(_edited_parts(table, edit), table.path, edit.old_name)
-            columnar.write_parts(parts, ".parquet", draft)
-        elif suffix in DELIMITED or isinstance(table, TableFiles):
+        if own == ".parquet":
+            from truelabel.data.rewrite.parquet import rewrite_parquet
+
+            files = table if isinstance(table, TableFiles) else TableFiles.open(path, [])
+            rewrite_parquet(
+                files.members, table.names, edit, suffix, draft, watch if files is table else None
+            )
+        elif own != suffix or path.is_dir():
+            _write(_typed_reader(table, edit, own, suffix, decimal_point), table.names, edit, suffix, draft)
+        elif own in DELIMITED:
             file = table if isinstance(table, Table) else table.members[0].file
-            text.rewrite_delimited(table.path, file.layout, edit, draft)
-        elif suffix in RECORDS:
-            text.rewrite_records(table, edit, draft)
+            text.rewrite_delimited(path, file.layout, edit, edit.examples(read), draft)
+        elif own == ".jsonl":
+            encoding, keys = cast(Table, table).layout
+            key = keys[table.names.index(edit.name)]
+            text.rewrite_records(path, encoding, key, edit, edit.examples(read), draft)
         else:
             from truelabel.data.rewrite.workbook import rewrite_workbook
 
-            notices = rewrite_workbook(table, edit, draft)
+            notices = rewrite_workbook(cast(Table, table), edit, edit.examples(read), draft)
     return notices
 
 
-def _edited_parts(table: Table | TableFiles, edit: Edit) -> Iterator[pa.Table]:
+def write_manifest(cells: pa.Table, edit: Edit, out: Path) -> None:
+    """Write the edited copy of a table that no file holds."""
+    with replacing(out) as draft:
+        _write(_from_memory(cells), cells.column_names, edit, _format(out), draft)
+
+
+def _write(read: Reader, names: list[str], edit: Edit, suffix: str, out: Path) -> None:
+    write_parts(edit.applied(read(names), edit.examples(read)), suffix, out)
+
+
+def _format(path: Path) -> str:
+    suffix = path.suffix.lower()
+    return ".parquet" if suffix in PARQUET else ".jsonl" if suffix in RECORDS else suffix
+
+
+def _from_memory(cells: pa.Table) -> Reader:
+    return lambda names: iter([cells.select(names)])
+
+
+def _reader(table: Table | TableFiles) -> Reader:
     if isinstance(table, Table):
-        yield edit.applied(table.cells)
-        return
-    # The files of a folder may store a column as different types, and the copy needs one for it.
-    empty = [_no_rows(load()) for _, load in table.parts(1)] if table.path.is_dir() else []
-    types = [join_tables(empty, table.path)] if empty else []
-    for rows, load in table.parts(1):
-        yield edit.part(rows).applied(join_tables([*types, load()], table.path).cells)
+        return _from_memory(table.cells)
+    return lambda names: (load().cells for _, load in table.only(names).parts(1))
 
 
-def _no_rows(part: Table) -> Table:
-    return Table(part.path, part.cells.schema.empty_table())
+def _typed_reader(table: Any, edit: Edit, own: str, suffix: str, decimal_point: bool) -> Reader:
+    """Return a reader of what was read as text, with the types that the format of `suffix` can hold."""
+    if own == ".jsonl":
+        return _from_memory(pa.table(list(typed.record_columns(table, suffix)), table.names))
+    if own in WORKBOOKS:
+        return _from_memory(pa.table(list(typed.sheet_columns(table, edit.dropped, suffix)), table.names))
+    read = _reader(table)
+    if suffix in DELIMITED:
+        return read
+    kinds = typed.text_types(read(table.names), decimal_point=decimal_point)
+    # The label column takes a type only if that keeps the classes apart, as it would not 1 and 1.0.
+    kind = kinds.get(edit.name)
+    kinds[edit.name] = kind if kind and typed.stay_apart(edit.classes, kind) else pa.string()
+    return typed.with_types(read, kinds)

@@ -1,23 +1,23 @@
 """Write tables so that text stays text, and a file is never seen half written."""
 
 import codecs
-import csv
-import io
 import os
+import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from truelabel.threads import stream
+from truelabel import threads
+from truelabel.data.write.spelling import as_objects, as_text, joined
 
 WRITABLE = (".csv", ".tsv", ".parquet", ".jsonl")
 
@@ -47,67 +47,81 @@ def _is_formula(texts: pa.Array) -> pa.Array:
 
 
 def write_table(frame: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
-    """Write a frame or its parts, without the index, in the format that the extension names. One of `WRITABLE`."""
-    suffix, frames = path.suffix.lower(), [frame] if isinstance(frame, pd.DataFrame) else frame
+    """Write a frame or its parts, without the index, in the format that the extension names. One of `WRITABLE`.
+
+    CSV and TSV are made fit for a spreadsheet.
+    """
+    frames = [frame] if isinstance(frame, pd.DataFrame) else frame
+    parts = (pa.Table.from_pandas(part, preserve_index=False, nthreads=1) for part in frames)
     with replacing(path) as draft:
-        if suffix == ".parquet":
-            _write_parquet(iter(frames), draft)
-        elif suffix == ".jsonl":
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                for part in frames:
-                    part.to_json(file, orient="records", lines=True, force_ascii=False)
-        else:
-            _write_delimited(frames, draft, "\t" if suffix == ".tsv" else ",")
+        write_parts(parts, path.suffix.lower(), draft, for_spreadsheet=True)
 
 
-def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
-    from pyarrow.parquet import ParquetWriter
+def write_parts(
+    parts: Iterator[pa.Table], suffix: str, path: Path, *, for_spreadsheet: bool = False, **options: Any
+) -> None:
+    """Write one or more parts of a table in the format that `suffix` names. The `options` are Parquet's.
 
-    first = pa.Table.from_pandas(next(frames), preserve_index=False)
-    with ParquetWriter(path, first.schema) as writer:
-        writer.write_table(first)
-        for frame in frames:
-            writer.write_table(pa.Table.from_pandas(frame, first.schema, preserve_index=False))
+    With `for_spreadsheet`, CSV and TSV are `protect`ed, and have a byte-order mark unless all is ASCII: without
+    one, Excel takes the local code page.
+    """
+    first = next(parts)
+    schema, parts = first.schema, chain([first], parts)
+    del first
+    if suffix == ".parquet":
+        from pyarrow.parquet import ParquetWriter
+
+        with ParquetWriter(path, schema, **options) as writer:
+            for cells in parts:
+                writer.write_table(cells if cells.schema == schema else cells.cast(schema))
+        return
+    spell: Callable[[pa.Table], bytes] = _records
+    if suffix != ".jsonl":
+        spell = partial(_delimited, "\t" if suffix == ".tsv" else ",", for_spreadsheet)
+        parts = chain([pa.table([[name] for name in schema.names], schema.names)], parts)
+    pieces = (cells[rows] for cells in parts for rows in threads.parts(len(cells), len(schema)))
+    _write_text(threads.stream(spell, pieces), path, mark=for_spreadsheet and suffix != ".jsonl")
 
 
-def _write_delimited(frames: Iterable[pd.DataFrame], path: Path, delimiter: str) -> None:
-    """Write UTF-8, with a byte-order mark unless all is ASCII: without one, Excel takes the local code page."""
-    marked = foreign = False
+def _write_text(blocks: Iterator[bytes], path: Path, *, mark: bool) -> None:
+    """Write UTF-8. With `mark`, put a byte-order mark before it once a block turns out not to be ASCII."""
     with path.open("wb") as file:
-        for number, (header, body, is_ascii) in enumerate(stream(partial(_as_text, delimiter), frames)):
-            if number == 0:
-                marked = not is_ascii
-                file.write(codecs.BOM_UTF8 * marked + header)
-            file.write(body)
-            foreign |= not is_ascii
-    if foreign and not marked:
-        with replacing(path) as draft, draft.open("wb") as file, path.open("rb") as rest:
-            file.write(codecs.BOM_UTF8)
-            shutil.copyfileobj(rest, file)
+        for block in blocks:
+            file.write(block)
+            if mark and not block.isascii():
+                break
+        else:
+            return
+    with replacing(path) as draft, draft.open("wb") as file, path.open("rb") as start:
+        file.write(codecs.BOM_UTF8)
+        shutil.copyfileobj(start, file)
+        file.writelines(blocks)
 
 
-def _as_text(delimiter: str, frame: pd.DataFrame) -> tuple[bytes, bytes, bool]:
-    """Return the header and the lines of a frame, and whether they are ASCII."""
-    names = protect(pa.array([str(name) for name in frame.columns]))
-    columns = [pa.array(values, from_pandas=True) for _, values in frame.items()]
-    texts = [names]
-    for position, column in enumerate(columns):
+def _records(cells: pa.Table) -> bytes:
+    return _end_to_end(joined(as_objects(cells.column_names, cells.columns), "\n"))
+
+
+def _delimited(delimiter: str, for_spreadsheet: bool, cells: pa.Table) -> bytes:
+    # Some spreadsheets split on semicolons too, and what follows one could be a formula.
+    special = r'[",;\t\r\n]' if for_spreadsheet else rf'["{delimiter}\r\n]'
+    columns = []
+    for column in cells.columns:
+        texts = as_text(column)
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            column = column.cast(pa.large_string())
-            texts.append(distinct := pc.unique(column))
-            columns[position] = protect(column) if pc.any(_is_formula(distinct)).as_py() else column
+            if for_spreadsheet and pc.any(_is_formula(pc.unique(texts))).as_py():
+                texts = protect(texts)
+            if re.search(special.encode(), texts.buffers()[2] or b""):
+                quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')
+                texts = pc.if_else(pc.match_substring_regex(texts, special), quoted, texts)
+        columns.append(texts.fill_null(""))
+    columns[-1] = joined(columns[-1], "\n")
+    return _end_to_end(joined(*columns, between=delimiter))
 
-    # Semicolons are quoted too: some spreadsheets split on them, and what follows one could be a formula.
-    quoted = any(pc.any(pc.match_substring_regex(column, r'[",;\t\r\n]')).as_py() for column in texts)
-    line, lines = io.StringIO(), io.BytesIO()
-    quoting: Any = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
-    csv.writer(line, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerow(names.to_pylist())
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=delimiter, quoting_style="needed" if quoted else "none"
-    )
-    pyarrow.csv.write_csv(pa.table(columns, names=names.to_pylist()), lines, options)
-    header, body = line.getvalue().encode(), lines.getvalue()
-    return header, body, header.isascii() and body.isascii()
+
+def _end_to_end(lines: pa.Array) -> bytes:
+    """Return the bytes of a newly made array of texts, in whose buffer they lie in order."""
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes()
 
 
 @contextmanager
