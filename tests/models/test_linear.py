@@ -1,3 +1,4 @@
+import io
 import pickle
 import tracemalloc
 import warnings
@@ -15,7 +16,6 @@ from threadpoolctl import threadpool_limits
 
 from truelabel import CWDClassifier, noise
 from truelabel.models import CEGEClassifier, LICSClassifier, MuSGDClassifier, ULEClassifier
-from truelabel.models.linear import estimate, sums
 
 MODELS = [CWDClassifier(), ULEClassifier(), MuSGDClassifier(max_iter=200), LICSClassifier(), CEGEClassifier()]
 UNEVEN = noise.binary_matrix(0.45, 0.05)
@@ -131,14 +131,14 @@ def test_labels_unrelated_to_the_features_get_a_warning_in_place_of_a_matrix():
         assert_array_equal(CWDClassifier().fit(X, noisy).noise_matrix_, np.eye(2))
 
 
-def test_outputs_solved_in_groups_are_those_solved_together(monkeypatch):
+def test_outputs_solved_in_groups_are_those_solved_together():
     matrix = noise.pair_matrix(5, 0.3)
     X, _, noisy = problem(matrix, 100, 1100)
-    together = CWDClassifier(noise_matrix=matrix).fit(X, noisy).decision_function(X)
-    monkeypatch.setattr(sums, "DESCENT_WEIGHTS", 2200)
-    assert_allclose(
-        CWDClassifier(noise_matrix=matrix).fit(X, noisy).decision_function(X), together, atol=1e-3
+    padded = sparse.hstack([sparse.csr_array(X), sparse.csr_array((100, 120_000))])  # Too wide for one group.
+    together, grouped = (
+        CWDClassifier(noise_matrix=matrix).fit(x, noisy).decision_function(x) for x in (X, padded)
     )
+    assert_allclose(grouped, together, atol=1e-3)
 
 
 @pytest.mark.parametrize("model", [CWDClassifier(), ULEClassifier()])
@@ -183,16 +183,29 @@ def test_batches_sorted_by_label_give_the_result_of_one_fit(shape, container):
     assert_allclose(pickle.loads(pickle.dumps(model)).decision_function(X), expected, atol=1e-3)
 
 
-def test_a_stream_estimates_the_matrix_from_a_bounded_sample_of_all_its_batches(monkeypatch):
-    monkeypatch.setattr(estimate, "SAMPLE_ROWS", 3000)
-    X, y, noisy = problem(UNEVEN, 30_000)
-    model, buffer = CWDClassifier(correction="exact"), np.empty((1000, 5))
+def test_a_stream_estimates_the_matrix_from_a_bounded_sample_of_all_its_batches():
+    X, y, noisy = problem(UNEVEN, 150_000)
+    model, buffer = CWDClassifier(correction="exact"), np.empty((5000, 5))
     for batch in np.split(np.argsort(noisy, kind="stable"), 30):
         buffer[:] = X[batch]
         model.partial_fit(buffer, noisy[batch], classes=[0, 1])
     assert_allclose(model.noise_matrix_, UNEVEN, atol=0.05)
     assert model.score(X, y) > 0.97
     assert len(pickle.dumps(model)) < X.nbytes / 2
+
+
+@pytest.mark.filterwarnings("ignore:The noise cannot be estimated")
+@pytest.mark.parametrize("shape", [(600, 8), (90, 1200)], ids=["sums", "rows"])
+def test_a_pickled_stream_names_no_inner_class_and_continues(shape):
+    class Strict(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert name == "CWDClassifier" or not module.startswith("truelabel")
+            return super().find_class(module, name)
+
+    X, _, noisy = problem(UNEVEN, *shape)
+    model = CWDClassifier().partial_fit(X[:50], noisy[:50], classes=[0, 1])
+    copy = Strict(io.BytesIO(pickle.dumps(model))).load()
+    assert_array_equal(*(each.partial_fit(X[50:], noisy[50:]).coef_ for each in (model, copy)))
 
 
 @pytest.mark.parametrize("matrix", [None, UNEVEN])

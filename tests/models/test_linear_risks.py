@@ -1,67 +1,95 @@
-"""The losses and solvers of the linear estimators, against values worked out by other means."""
+"""The linear estimators minimise the published risks, which are written out here and checked by worked values."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import optimize, special
 
 from truelabel import noise
 from truelabel.models import CEGEClassifier, CWDClassifier, LICSClassifier, MuSGDClassifier, ULEClassifier
-from truelabel.models.linear import margins
-from truelabel.models.linear.batch import Batch
-from truelabel.models.linear.descent import centroid_shift
-from truelabel.models.linear.design import DesignMatrix
 
 PRIOR = [1 / 3, 2 / 3]
-W = np.array([[0.5], [-0.25]])
-SHARP = {"kink": 1e-9}
+W = np.array([0.5, -0.25])
+CWD_CENTROID, EXACT_CENTROID = [2.389881, 0.217262], [2.416667, 0.333333]
+ALPHA = 0.1
 
 
-def signed_targets(correction, signs):
-    return (correction @ [[-1], [1]])[(signs > 0).astype(int)]
+def rounded_abs(h):
+    return 0.025 + special.huber(0.05, h) / 0.05
+
+
+# Each loss as g(h) and Q in g(h) + Q y h.
+LOSSES = {
+    "squared": (lambda h, abs: h**2 + 1, -2),
+    "logistic": (lambda h, abs: np.logaddexp(h / 2, -h / 2), -0.5),
+    "perceptron": (lambda h, abs: abs(h) / 2, -0.5),
+    "hinge": (lambda h, abs: 1 + (abs(1 - h) + abs(1 + h)) / 4, -0.5),
+}
+
+
+def risk(loss, X, w, centroid, abs=rounded_abs):
+    label_free, slope = LOSSES[loss]
+    return label_free(X @ w, abs).mean() + slope * w @ centroid
+
+
+def minimiser(objective, start=(1, 0), method="Nelder-Mead"):
+    return optimize.minimize(lambda w: objective(w) + ALPHA * w @ w, start, method=method, tol=1e-9).x
+
+
+def coefficients(model, matrix, X, y):
+    return model.set_params(noise_matrix=matrix, alpha=ALPHA, fit_intercept=False).fit(X, y).coef_.squeeze()
 
 
 @pytest.mark.parametrize(
-    ("loss", "options", "risks"),
+    ("loss", "risks"),
     [
-        (margins.squared, {}, [0.4453125, -0.5234375, -0.4921875]),
-        (margins.logistic, {}, [0.455620, 0.213432, 0.221245]),
-        (margins.perceptron, SHARP, [0.0625, -0.1796875, -0.171875]),
-        (margins.hinge_bound, SHARP, [1.203125, 0.9609375, 0.96875]),
+        ("squared", [0.4453125, -0.5234375, -0.4921875]),
+        ("logistic", [0.455620, 0.213432, 0.221245]),
+        ("perceptron", [0.0625, -0.1796875, -0.171875]),
+        ("hinge", [1.203125, 0.9609375, 0.96875]),
     ],
 )
-def test_risks_with_the_noisy_cwd_and_exact_centroids(worked, loss, options, risks):
-    T = worked.binary_T
-    for correction, risk in zip(
-        [np.eye(2), noise.cwd_correction(T, PRIOR), noise.exact_correction(T)], risks, strict=True
-    ):
-        losses, _ = loss(worked.X @ W, signed_targets(correction, worked.signs), **options)
-        assert losses.mean() == pytest.approx(risk, abs=1e-6)
+def test_risks_with_the_noisy_cwd_and_exact_centroids(worked, loss, risks):
+    T, labels = worked.binary_T, (worked.signs > 0).astype(int)
+    corrections = np.eye(2), noise.cwd_correction(T, PRIOR), noise.exact_correction(T)
+    centroids = [(correction @ [-1, 1])[labels] @ worked.X / 8 for correction in corrections]
+    assert_allclose([risk(loss, worked.X, W, centroid, np.abs) for centroid in centroids], risks, atol=1e-6)
 
 
-def test_unbiased_risk_of_the_true_hinge(worked):
-    targets = signed_targets(noise.exact_correction(worked.binary_T), worked.signs)
-    assert margins.hinge(worked.X @ W, targets, **SHARP)[0].mean() == pytest.approx(-0.041667, abs=1e-6)
+def test_ule_minimises_the_unbiased_risk_of_the_true_hinge(worked):
+    targets = noise.exact_correction(worked.binary_T)[(worked.signs > 0).astype(int)]
+
+    def unbiased(w, abs=rounded_abs):
+        gaps = 1 - np.outer(worked.X @ w, [-1, 1])
+        return (targets * (gaps + abs(gaps)) / 2).sum(axis=1).mean()
+
+    assert unbiased(W, np.abs) == pytest.approx(-0.041667, abs=1e-6)
+    found = coefficients(ULEClassifier(loss="hinge"), worked.binary_T, worked.X, worked.signs)
+    assert_allclose(found, minimiser(unbiased, found), atol=2e-3)  # It is not convex: a local minimum.
 
 
-def test_backward_cross_entropy(worked):
-    targets = noise.exact_correction(worked.T)[worked.y]
-    assert margins.cross_entropy(np.log(worked.P), targets)[0].mean() == pytest.approx(0.401293, abs=1e-6)
+def test_ule_minimises_the_backward_cross_entropy(worked):
+    def backward(logits):
+        return -(noise.exact_correction(worked.T)[worked.y] * special.log_softmax(logits, axis=1)).sum() / 8
+
+    assert backward(np.log(worked.P)) == pytest.approx(0.401293, abs=1e-6)
+    best = minimiser(lambda w: backward(worked.X @ w.reshape(3, 2).T), np.zeros(6), "BFGS")
+    assert_allclose(coefficients(ULEClassifier(), worked.T, worked.X, worked.y).ravel(), best, atol=2e-3)
 
 
-@pytest.mark.parametrize("name", ["squared", "logistic", "perceptron", "hinge_bound", "hinge"])
-def test_slopes_are_the_derivatives_of_the_losses(name):
-    loss, h = getattr(margins, name), np.linspace(-2, 2, 401) + 1e-3
-    assert_allclose(loss(h, 1.7)[1], (loss(h + 1e-6, 1.7)[0] - loss(h - 1e-6, 1.7)[0]) / 2e-6, atol=1e-6)
+def test_lics_minimises_the_risk_with_its_smoothed_centroid(worked):
+    X, centroid = worked.X, worked.signs @ worked.X / 8
 
+    def smoothed(w, radius, ridge):
+        direction = np.linalg.solve((X.T @ X / 8 - np.outer(centroid, centroid) + ridge * np.eye(2)) / 8, w)
+        return centroid + direction * np.sqrt(radius / (w @ direction))
 
-def test_lics_smoothed_centroid_and_risk(worked):
-    design = DesignMatrix(Batch(worked.X, (worked.signs > 0).astype(int), np.ones(8)), fit_intercept=False)
-    centroid, weights = design.centroid(worked.signs[:, None]), np.vstack([W, [0]])
-    smoothed = centroid + centroid_shift(design, centroid, weights, radius=1e-5, ridge=1e-12)
-    assert_allclose(smoothed[:2, 0], [1.385115, 0.123299], atol=1e-6)
-    label_free = margins.hinge_bound(worked.X @ W, 0, **SHARP)[0].mean()
-    assert label_free - 1.875 / 2 * np.vdot(weights, smoothed) == pytest.approx(0.910875, abs=1e-6)
+    assert_allclose(smoothed(W, 1e-5, 0), [1.385115, 0.123299], atol=1e-6)
+    assert risk("hinge", X, W, 1.875 * smoothed(W, 1e-5, 0), np.abs) == pytest.approx(0.910875, abs=1e-6)
+    best = minimiser(lambda w: risk("hinge", X, w, 1.875 * smoothed(w, 1e-4, ALPHA)))
+    found = {r: coefficients(LICSClassifier(radius=r), worked.binary_T, X, worked.signs) for r in (0, 1e-4)}
+    assert_allclose(found[1e-4], best, atol=2e-3)
+    assert np.abs(found[0] - best).max() > 0.02
 
 
 def test_cwd_solutions(worked):
@@ -74,21 +102,17 @@ def test_cwd_solutions(worked):
 
 
 @pytest.mark.parametrize(
-    ("model", "loss", "centroid", "tolerance"),
+    ("model", "centroid", "tolerance"),
     [
-        (CWDClassifier(loss="logistic"), margins.logistic, [2.389881, 0.217262], 2e-3),
-        (CWDClassifier(loss="perceptron"), margins.perceptron, [2.389881, 0.217262], 2e-3),
-        (CWDClassifier(loss="hinge"), margins.hinge_bound, [2.389881, 0.217262], 2e-3),
-        (ULEClassifier(), margins.logistic, [2.416667, 0.333333], 2e-3),
-        (MuSGDClassifier(loss="squared"), margins.squared, [2.416667, 0.333333], 1e-2),
-        (LICSClassifier(radius=0), margins.hinge_bound, [2.578125, 0.234375], 2e-3),
-        (CEGEClassifier(), margins.squared, [2.232918, 0.445954], 1e-5),
+        (CWDClassifier(loss="logistic"), CWD_CENTROID, 2e-3),
+        (CWDClassifier(loss="perceptron"), CWD_CENTROID, 2e-3),
+        (CWDClassifier(loss="hinge"), CWD_CENTROID, 2e-3),
+        (ULEClassifier(), EXACT_CENTROID, 2e-3),
+        (MuSGDClassifier(loss="squared"), EXACT_CENTROID, 1e-2),
+        (LICSClassifier(radius=0), [2.578125, 0.234375], 2e-3),
+        (CEGEClassifier(), [2.232918, 0.445954], 1e-5),
     ],
 )
-def test_each_estimator_minimises_the_risk_with_its_centroid(worked, model, loss, centroid, tolerance):
-    def objective(w):
-        return loss(worked.X @ w, 0)[0].mean() + margins.label_slope(loss) * w @ centroid + 0.1 * w @ w
-
-    best = optimize.minimize(objective, [1, 0], method="Nelder-Mead", tol=1e-9).x
-    model.set_params(noise_matrix=worked.binary_T, alpha=0.1, fit_intercept=False)
-    assert_allclose(model.fit(worked.X, worked.signs).coef_[0], best, atol=tolerance)
+def test_each_estimator_minimises_the_risk_with_its_centroid(worked, model, centroid, tolerance):
+    best = minimiser(lambda w: risk(model.loss, worked.X, w, centroid))
+    assert_allclose(coefficients(model, worked.binary_T, worked.X, worked.signs), best, atol=tolerance)

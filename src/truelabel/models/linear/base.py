@@ -1,6 +1,7 @@
 """What the published linear estimators share: their input, their noise matrix and their predictions."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -17,20 +18,21 @@ from truelabel.models.classifier import Classifier
 from truelabel.models.linear import margins
 from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.descent import minimise
-from truelabel.models.linear.design import DesignMatrix, default_penalty
+from truelabel.models.linear.design import DesignMatrix, default_penalty, typical_variance
 from truelabel.models.linear.estimate import Reservoir
 from truelabel.models.linear.sums import LeastSquares
 from truelabel.models.refit import forget_fit
-from truelabel.noise import check_noise_matrix, clean_prior
+from truelabel.noise import check_noise_matrix, clean_prior, exact_correction
 from truelabel.threads import all_cores, parts
 
 SIGNS = np.array([[-1.0], [1.0]])
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class CorrectedLinearClassifier(Classifier):
     """A linear model trained on the rows of a correction matrix in place of one-hot labels.
 
-    A subclass gives `_correction`, and `_descend` if it has an optimiser of its own.
+    A subclass overrides `_correction` unless it uses the exact one, and `_descend` if it has its own optimiser.
     """
 
     _losses: ClassVar[dict[str, margins.Loss]] = {
@@ -40,24 +42,15 @@ class CorrectedLinearClassifier(Classifier):
         "hinge": margins.hinge_bound,
     }
     _multiclass_losses: ClassVar[dict[str, margins.Loss]] = {}
+    _closed_form: ClassVar = True  # Whether the squared loss is solved as least squares, not by `_descend`.
+    _least_penalty: ClassVar = 0.0  # A floor under the default alpha, in units of the features' variance.
 
-    classes_: np.ndarray
-
-    def __init__(
-        self,
-        noise_matrix: ArrayLike | None,
-        loss: str,
-        alpha: float | None,
-        fit_intercept: bool,
-        max_iter: int,
-        random_state: Any,
-    ) -> None:
-        self.noise_matrix = noise_matrix
-        self.loss = loss
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.random_state = random_state
+    noise_matrix: ArrayLike | None = None
+    loss: str = "squared"
+    alpha: float | None = None
+    fit_intercept: bool = True
+    max_iter: int = 1000
+    random_state: Any = 0
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to noisy labels.
@@ -71,12 +64,17 @@ class CorrectedLinearClassifier(Classifier):
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts a row twice.
         """
-        self._forget()
+        forget_fit(self)
         rows = self._start(X, y, sample_weight)
-        if self.noise_matrix is None:
-            self.noise_matrix_ = Reservoir(len(self.classes_), self.random_state).add(rows).estimate_matrix()
         counts = np.bincount(rows.codes, rows.weight, len(self.classes_))
-        self._solve(rows, self._correction(counts, rows))
+        if self.noise_matrix is None:
+            self.noise_matrix_ = Reservoir.empty(len(counts), self.random_state).add(rows).estimate_matrix()
+        correction = self._correction(counts, rows)
+        if self.loss == "squared" and self._closed_form:
+            squares = LeastSquares(self.n_features_in_, np.zeros_like(counts))
+            self._solve_squares(squares.add(rows), correction)
+        else:
+            self._solve_iteratively(rows, correction)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -113,16 +111,10 @@ class CorrectedLinearClassifier(Classifier):
 
     def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         """Return the matrix whose row y is the target for the label y. `counts` are the labels' weights."""
-        raise NotImplementedError
+        return exact_correction(self.noise_matrix_)
 
     def _prior(self, counts: np.ndarray) -> np.ndarray:
         return clean_prior(counts, self.noise_matrix_, warn=self.noise_matrix is not None)
-
-    def _solve(self, rows: Batch, correction: np.ndarray) -> None:
-        if self.loss == "squared":
-            self._solve_squares(LeastSquares(self.n_features_in_, len(self.classes_)).add(rows), correction)
-        else:
-            self._solve_iteratively(rows, correction)
 
     def _solve_squares(self, squares: LeastSquares, correction: np.ndarray) -> None:
         solution = squares.solve(self._targets(correction), self.alpha, self.fit_intercept, self.max_iter)
@@ -131,17 +123,16 @@ class CorrectedLinearClassifier(Classifier):
     def _solve_iteratively(self, rows: Batch, correction: np.ndarray) -> None:
         design, targets = DesignMatrix(rows, self.fit_intercept), self._targets(correction)
         loss = (self._losses if len(self.classes_) == 2 else self._multiclass_losses)[self.loss]
-        stretch = float(np.sqrt(design.share @ np.square(targets).sum(axis=1)[rows.codes]))
-        factor = margins.curvature(loss) / 2 * max(stretch, 1)
-        self.alpha_ = self.alpha or self._default_penalty(design, factor)
+        # The squared loss's penalty, scaled by curvature / 2 and by the targets' root mean square:
+        # a flatter loss needs less of it, and corrected targets, whose variance is larger, need more.
+        target_size = float(np.sqrt(design.share @ np.square(targets).sum(axis=1)[rows.codes]))
+        factor = margins.curvature(loss) / 2 * max(target_size, 1)
+        least = self._least_penalty * typical_variance(design.variance)
+        self.alpha_ = self.alpha or max(default_penalty(design.variance, design.n_rows) * factor, least)
         with all_cores():
             weights, self.n_iter_ = self._descend(design, loss, targets)
         coefficients, self.intercept_ = design.split(weights)
         self.coef_ = coefficients.T
-
-    def _default_penalty(self, design: DesignMatrix, factor: float) -> float:
-        """Return `factor` times the squared loss's penalty: less for a flatter loss, more for wider targets."""
-        return default_penalty(design.variance, design.n_rows) * factor
 
     def _descend(
         self, design: DesignMatrix, loss: margins.Loss, targets: np.ndarray
@@ -150,9 +141,6 @@ class CorrectedLinearClassifier(Classifier):
 
     def _targets(self, correction: np.ndarray) -> np.ndarray:
         return correction @ SIGNS if len(correction) == 2 else correction
-
-    def _forget(self) -> None:
-        forget_fit(self)
 
     def _check_parameters(self) -> None:
         if self.loss not in self._losses:
@@ -168,11 +156,12 @@ class CorrectedLinearClassifier(Classifier):
         names = None if reset else getattr(self, "feature_names_in_", None)
         if names is not None and isinstance(X, pd.DataFrame) and set(names) <= set(X.columns):
             X = X if np.array_equal(X.columns, names) else X[names]
-        if isinstance(X, pd.DataFrame) and (other := _non_numeric(X)):
-            raise ValueError(
-                f"{type(self).__name__} takes only numbers, and the column {other[0]!r} holds something else. "
-                "Encode it first, or use RobustClassifier, which takes a table as it is."
-            )
+        for name, kind in X.dtypes.items() if isinstance(X, pd.DataFrame) else ():
+            if not (is_numeric_dtype(kind) or is_object_dtype(kind)):  # Plain objects may yet be numbers.
+                raise ValueError(
+                    f"{type(self).__name__} takes only numbers, and the column {name!r} holds something else. "
+                    "Encode it first, or use RobustClassifier, which takes a table as it is."
+                )
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
 
     def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Batch:
@@ -186,7 +175,7 @@ class CorrectedLinearClassifier(Classifier):
             )
         if self.noise_matrix is not None:
             self.noise_matrix_ = check_noise_matrix(self.noise_matrix, classes=classes)
-        self.classes_ = classes
+        self.classes_: np.ndarray = classes
         return rows
 
 
@@ -196,13 +185,6 @@ def _likeliest(scores: np.ndarray) -> np.ndarray:
 
 def _probabilities(scores: np.ndarray) -> np.ndarray:
     return special.expit(scores * SIGNS.T) if scores.shape[1] == 1 else special.softmax(scores, axis=1)
-
-
-def _non_numeric(frame: pd.DataFrame) -> list:
-    """Return the columns of text, categories or dates. Those of plain objects may yet hold numbers."""
-    return [
-        name for name, kind in frame.dtypes.items() if not (is_numeric_dtype(kind) or is_object_dtype(kind))
-    ]
 
 
 def check_count(name: str, value: Any) -> None:

@@ -1,10 +1,10 @@
 """The linear methods that Gong et al. (2022) compare Class-Wise Denoising with."""
 
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from truelabel.models.linear import margins
@@ -12,12 +12,12 @@ from truelabel.models.linear.base import CorrectedLinearClassifier, check_count
 from truelabel.models.linear.batch import Batch
 from truelabel.models.linear.descent import centroid_shift, minimise, stochastic_descent
 from truelabel.models.linear.design import DesignMatrix, typical_variance
-from truelabel.noise import cege_correction, cege_weight, exact_correction, lics_correction
+from truelabel.noise import cege_correction, cege_weight, lics_correction
 
-LICS_ROUNDS = 3
-SGD_PENALTY = 0.01  # Steps are 1 / (penalty * step number), so the penalty must not fade with size.
+LICS_ROUNDS = 3  # Alternations between the centroid and the weights.
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class ULEClassifier(CorrectedLinearClassifier):
     """The unbiased loss estimator, or backward correction (Natarajan et al., 2013).
 
@@ -41,22 +41,10 @@ class ULEClassifier(CorrectedLinearClassifier):
     _losses: ClassVar = CorrectedLinearClassifier._losses | {"hinge": margins.hinge}
     _multiclass_losses: ClassVar = {"squared": margins.squared, "logistic": margins.cross_entropy}
 
-    def __init__(
-        self,
-        *,
-        noise_matrix: ArrayLike | None = None,
-        loss: str = "logistic",
-        alpha: float | None = None,
-        fit_intercept: bool = True,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
-
-    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
-        return exact_correction(self.noise_matrix_)
+    loss: str = "logistic"
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class MuSGDClassifier(CorrectedLinearClassifier):
     """Stochastic descent with the exactly corrected centroid (Patrini et al., 2016; a reconstruction).
 
@@ -81,32 +69,16 @@ class MuSGDClassifier(CorrectedLinearClassifier):
     ['b']
     """
 
-    def __init__(
-        self,
-        *,
-        noise_matrix: ArrayLike | None = None,
-        loss: str = "logistic",
-        alpha: float | None = None,
-        fit_intercept: bool = True,
-        max_iter: int = 1000,
-        batch_size: int = 64,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
-        self.batch_size = batch_size
+    _closed_form: ClassVar = False
+    # The step size is 1 / (penalty * step number), so the penalty must not fade as the rows grow.
+    _least_penalty: ClassVar = 0.01
+
+    loss: str = "logistic"
+    batch_size: int = 64
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_count("batch_size", self.batch_size)
-
-    def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
-        return exact_correction(self.noise_matrix_)
-
-    def _solve(self, rows: Batch, correction: np.ndarray) -> None:
-        self._solve_iteratively(rows, correction)
-
-    def _default_penalty(self, design: DesignMatrix, factor: float) -> float:
-        return max(super()._default_penalty(design, factor), SGD_PENALTY * typical_variance(design.variance))
 
     def _descend(
         self, design: DesignMatrix, loss: margins.Loss, targets: np.ndarray
@@ -116,6 +88,7 @@ class MuSGDClassifier(CorrectedLinearClassifier):
         return weights, self.max_iter
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class LICSClassifier(CorrectedLinearClassifier):
     """Labelled instance centroid smoothing (Gao et al., 2016; the smoothing is a reconstruction).
 
@@ -138,19 +111,10 @@ class LICSClassifier(CorrectedLinearClassifier):
     ['b']
     """
 
-    def __init__(
-        self,
-        *,
-        noise_matrix: ArrayLike | None = None,
-        loss: str = "hinge",
-        alpha: float | None = None,
-        radius: float | None = None,
-        fit_intercept: bool = True,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
-        self.radius = radius
+    _closed_form: ClassVar = False
+
+    loss: str = "hinge"
+    radius: float | None = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -160,9 +124,6 @@ class LICSClassifier(CorrectedLinearClassifier):
 
     def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         return lics_correction(self.noise_matrix_, self._prior(counts))
-
-    def _solve(self, rows: Batch, correction: np.ndarray) -> None:
-        self._solve_iteratively(rows, correction)
 
     def _descend(
         self, design: DesignMatrix, loss: margins.Loss, targets: np.ndarray
@@ -198,18 +159,6 @@ class CEGEClassifier(CorrectedLinearClassifier):
     >>> model.predict([[3]]).tolist()
     ['b']
     """
-
-    def __init__(
-        self,
-        *,
-        noise_matrix: ArrayLike | None = None,
-        loss: str = "squared",
-        alpha: float | None = None,
-        fit_intercept: bool = True,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
 
     def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         assert rows is not None

@@ -1,5 +1,6 @@
 """Class-Wise Denoising for linear models (Gong et al., 2022)."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,8 +16,10 @@ from truelabel.models.linear.sums import LeastSquares
 from truelabel.noise import cwd_correction, exact_correction
 
 _SOLUTION = ("coef_", "intercept_", "alpha_", "n_iter_")
+_STREAM = {"_squares": LeastSquares, "_sample": Reservoir}  # What `partial_fit` adds to.
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class CWDClassifier(CorrectedLinearClassifier):
     """A linear classifier whose class centroids are corrected for label noise.
 
@@ -64,19 +67,7 @@ class CWDClassifier(CorrectedLinearClassifier):
 
     _multiclass_losses: ClassVar = {"squared": margins.squared}
 
-    def __init__(
-        self,
-        *,
-        noise_matrix: ArrayLike | None = None,
-        correction: str = "cwd",
-        loss: str = "squared",
-        alpha: float | None = None,
-        fit_intercept: bool = True,
-        max_iter: int = 1000,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(noise_matrix, loss, alpha, fit_intercept, max_iter, random_state)
-        self.correction = correction
+    correction: str = "cwd"
 
     @available_if(lambda self: self.loss == "squared")
     def partial_fit(
@@ -104,9 +95,9 @@ class CWDClassifier(CorrectedLinearClassifier):
             raise ValueError("The first call to partial_fit needs classes=[...], listing every class.")
         else:
             rows = self._start(X, y, sample_weight, encode_labels(classes)[0])
-            self._squares = LeastSquares(self.n_features_in_, len(self.classes_))
+            self._squares = LeastSquares(self.n_features_in_, np.zeros(len(self.classes_)))
             if self.noise_matrix is None:
-                self._sample = Reservoir(len(self.classes_), self.random_state)
+                self._sample = Reservoir.empty(len(self.classes_), self.random_state)
         rows = Batch(rows.X.copy(), rows.codes, rows.weight.copy())  # The caller may reuse its buffers.
         self._squares.add(rows)
         if "_sample" in vars(self):
@@ -124,6 +115,19 @@ class CWDClassifier(CorrectedLinearClassifier):
             self._solve_squares(self._squares, self._correction(self._squares.counts, None))
         return super().__getattribute__(name)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the sums and the sample as dicts, and their batches as tuples, to name no inner class."""
+        state = dict(super().__getstate__())
+        for name in _STREAM.keys() & state.keys():
+            state[name] = vars(state[name]) | {"batches": list(map(tuple, state[name].batches))}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for name, kind in _STREAM.items():
+            if isinstance(fields := state.get(name), dict):
+                setattr(self, name, kind(**fields | {"batches": list(map(Batch._make, fields["batches"]))}))
+
     def _correction(self, counts: np.ndarray, rows: Batch | None) -> np.ndarray:
         if self.correction == "exact":
             return exact_correction(self.noise_matrix_)
@@ -134,10 +138,10 @@ class CWDClassifier(CorrectedLinearClassifier):
         if squares.n_summed:  # Never the rows themselves: a fitted model may be shared.
             self._squares = squares
 
-    def _forget(self) -> None:
-        super()._forget()
-        self.__dict__.pop("_squares", None)
-        self.__dict__.pop("_sample", None)
+    def _start(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Batch:
+        for name in _STREAM:
+            self.__dict__.pop(name, None)
+        return super()._start(X, y, sample_weight, classes)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

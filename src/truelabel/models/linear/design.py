@@ -14,7 +14,8 @@ from truelabel.threads import each, parts
 CONSTANT = 1e-24  # A variance this small is rounding error.
 MAX_WHITENED = 256  # Columns up to which taking out their correlations costs less than it saves.
 WHITENING_ROWS = 4000
-LANES = 8  # Partial sums of a gradient. Their number is fixed, so the result is the same on any cores.
+MAX_VARIANCE_RATIO = 20  # The typical variance is at most this many times the median.
+PARTIAL_SUMS = 8  # Of a gradient. Their number is fixed, so the result is the same on any cores.
 
 
 def default_penalty(variance: np.ndarray, n_rows: float) -> float:
@@ -25,7 +26,7 @@ def default_penalty(variance: np.ndarray, n_rows: float) -> float:
 def typical_variance(variance: np.ndarray) -> float:
     """Return the mean over the columns that vary, capped so that one huge column cannot silence the rest."""
     varying = variance[variance > CONSTANT]
-    return float(min(varying.mean(), 20 * np.median(varying))) if len(varying) else 1.0
+    return float(min(varying.mean(), MAX_VARIANCE_RATIO * np.median(varying))) if len(varying) else 1.0
 
 
 def _mean_and_variance(X: Any, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -54,16 +55,19 @@ class DesignMatrix:
             self.mean, self.variance = np.zeros_like(self.mean), self.variance + self.mean**2
         self.squares = np.append(self.variance, self.constant**2)
 
-    def whitening(self, curvature: float, alpha: float) -> Any:
-        """Return a matrix P such that the risk of the weights ``P @ u`` curves about alike in every u."""
+    def preconditioner(self, curvature: float, alpha: float) -> Any:
+        """Return a preconditioner P with ``P.T @ hessian @ P`` near the identity.
+
+        On tall, correlated data it halves the steps of L-BFGS that a diagonal one needs.
+        """
         diagonal = curvature * self.squares + 2 * alpha
         n_rows, n_features = self.X.shape
         if sparse.issparse(self.X) or n_features > min(MAX_WHITENED, n_rows / 10):
             return sparse.diags_array(diagonal**-0.5)
         sample = self.X[:: max(1, n_rows // WHITENING_ROWS)] - self.mean
-        # Correlations alone come from the sample.
+        # hessian = curvature * covariance + 2 alpha I: correlations from the sample, variances from all rows.
         sample /= np.sqrt(np.square(sample).sum(axis=0) + CONSTANT)
-        sample *= np.sqrt(0.999 * curvature * self.variance)
+        sample *= np.sqrt(0.999 * curvature * self.variance)  # Below 1, so that it stays positive definite.
         hessian = linalg.block_diag(sample.T @ sample, 0)
         np.fill_diagonal(hessian, diagonal)
         return linalg.solve_triangular(linalg.cholesky(hessian), np.eye(len(hessian)))
@@ -90,9 +94,9 @@ class DesignMatrix:
         coefficients, intercepts = self.split(weights)
         blocks = self._blocks(weights.shape[1])
 
-        def measure(lane: int) -> tuple[float, np.ndarray, np.ndarray]:
+        def measure(first: int) -> tuple[float, np.ndarray, np.ndarray]:
             value, sums, total = 0.0, np.zeros_like(coefficients), np.zeros_like(intercepts)
-            for part in blocks[lane::LANES]:
+            for part in blocks[first::PARTIAL_SUMS]:
                 X = self.X if len(blocks) == 1 else self.X[part]
                 losses, slopes = loss(X @ coefficients + intercepts, targets.take(self.codes[part], axis=0))
                 slopes *= self.share[part, None]
@@ -101,7 +105,7 @@ class DesignMatrix:
                 total += slopes.sum(axis=0)
             return value, sums, total
 
-        values, sums, totals = zip(*each(measure, range(min(LANES, len(blocks)))), strict=True)
+        values, sums, totals = zip(*each(measure, range(min(PARTIAL_SUMS, len(blocks)))), strict=True)
         return sum(values), self._centre(reduce(np.add, sums), reduce(np.add, totals))
 
     def _blocks(self, n_outputs: int) -> list[slice]:

@@ -1,6 +1,7 @@
 """The noise matrix of a linear estimator that was not given one."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,18 +21,24 @@ from truelabel.threads import all_cores
 SAMPLE_ROWS = 20_000
 
 
+@dataclass
 class Reservoir:
-    """An even sample of all the rows added so far, in whatever order they come."""
+    """A uniform sample of all the rows added so far, in whatever order they come."""
 
-    def __init__(self, n_classes: int, random_state: Any) -> None:
-        self.n_classes = n_classes
-        self.seed = int(check_random_state(random_state).randint(2**31))
-        self.rng = np.random.default_rng(self.seed)
-        self.batches: list[Batch] = []
-        self.lots = np.empty(0)
+    n_classes: int
+    seed: int
+    rng: np.random.Generator
+    batches: list[Batch]
+    lots: np.ndarray  # A random key for each row held. The rows with the lowest keys are the sample.
+
+    @classmethod
+    def empty(cls, n_classes: int, random_state: Any) -> Self:
+        """Return a reservoir that holds no rows yet."""
+        seed = int(check_random_state(random_state).randint(2**31))
+        return cls(n_classes, seed, np.random.default_rng(seed), [], np.empty(0))
 
     def add(self, rows: Batch) -> Self:
-        """Draw a lot for each row. Those with the lowest stay."""
+        """Take in a batch of rows."""
         self.batches.append(rows)
         self.lots = np.append(self.lots, self.rng.random(len(rows.codes)))
         if len(self.lots) > 2 * SAMPLE_ROWS:

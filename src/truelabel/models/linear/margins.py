@@ -26,21 +26,21 @@ def logistic(h: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (size - t * h) / 2 + np.log(total), np.copysign(1 / total - 0.5, h) - t / 2
 
 
-def perceptron(h: np.ndarray, t: np.ndarray, kink: float = KINK) -> tuple[np.ndarray, np.ndarray]:
+def perceptron(h: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return ``max(0, -y h)``. With a sharp kink, its minimum is often to score every row 0."""
-    size, slope = _rounded_abs(h, kink)
+    size, slope = _rounded_abs(h)
     return (size - t * h) / 2, (slope - t) / 2
 
 
-def hinge_bound(h: np.ndarray, t: np.ndarray, kink: float = KINK) -> tuple[np.ndarray, np.ndarray]:
+def hinge_bound(h: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the upper bound of ``max(0, 1 - y h)`` whose label part is linear."""
-    (above, above_slope), (below, below_slope) = _rounded_abs(h - 1, kink), _rounded_abs(h + 1, kink)
+    (above, above_slope), (below, below_slope) = _rounded_abs(h - 1), _rounded_abs(h + 1)
     return 1 + (above + below) / 4 - t * h / 2, (above_slope + below_slope) / 4 - t / 2
 
 
-def hinge(h: np.ndarray, t: np.ndarray, kink: float = KINK) -> tuple[np.ndarray, np.ndarray]:
+def hinge(h: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return ``max(0, 1 - y h)``, as a mix of both labels' losses. Beyond ``|t| = 1`` it is not convex."""
-    (above, above_slope), (below, below_slope) = _rounded_abs(h - 1, kink), _rounded_abs(h + 1, kink)
+    (above, above_slope), (below, below_slope) = _rounded_abs(h - 1), _rounded_abs(h + 1)
     positive, negative = (1 + t) / 4, (1 - t) / 4
     return (
         positive * (above + 1 - h) + negative * (below + 1 + h),
@@ -66,6 +66,7 @@ def label_slope(loss: Loss) -> float:
     return float(loss(np.zeros(1), np.ones(1))[1][0])
 
 
-def _rounded_abs(h: np.ndarray, kink: float) -> tuple[np.ndarray, np.ndarray]:
-    slope = np.clip(h / kink, -1, 1)
-    return slope * h + kink * (1 - slope * slope) / 2, slope
+def _rounded_abs(h: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return Huber's smoothing of ``|h|``, a parabola within `KINK` of 0, and its slope."""
+    slope = np.clip(h / KINK, -1, 1)
+    return slope * h + KINK * (1 - slope * slope) / 2, slope
