@@ -56,3 +56,35 @@ def browser():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=found)
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    """Lowers bounds on size, by the names below, so that small data takes the path of large data."""
+    bounds = {
+        "parts": {
+            "data.read.pieces.MAX_WHOLE_BYTES": 0,
+            "data.read.pieces.PART_BYTES": 15_000,
+            "data.read.pieces.COLUMN_BYTES": 0,
+            "data.read.delimited.BLOCK_BYTES": 8000,
+            "data.read.parquet.PIECE_BYTES": 8000,
+        },
+        "parts of a few rows": {"data.read.pieces.MAX_WHOLE_BYTES": 0, "data.read.pieces.MADE_CELLS": 12},
+        "tables over 1 MB": {"data.read.pieces.MAX_WHOLE_BYTES": 10**6},
+        "held predictions": {"workflow.inputs.streaming.HELD_CELLS": 100},
+        "held images": {"workflow.inputs.image_data.MAX_HELD_BYTES": 0},
+        "posterior": {"audit.large.MAX_HELD_CELLS": 100},
+        "training rows": {"models.budget.MAX_TRAINING_ROWS": 600},
+        "screened rows": {"features.screening.screen.MAX_ROWS": 100},
+        "encoded rows": {"features.schema.ENCODED_ROWS": 64},
+        "classes": {"data.limits.MAX_CLASSES": 20},
+        "columns": {"data.limits.MAX_COLUMNS": 3, "data.limits.MAX_MATRIX_COLUMNS": 3},
+        "waits": {"data.cluster.WAIT_SECONDS": 1, "workflow.inputs.media.SECONDS_BETWEEN_NEWS": 0},
+    }
+
+    def lower(*names):
+        for name in names:
+            for constant, value in bounds[name].items():
+                monkeypatch.setattr(f"truelabel.{constant}", value)
+
+    return lower

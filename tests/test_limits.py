@@ -16,21 +16,19 @@ from PIL import Image
 from scipy import sparse
 
 from truelabel import RobustClassifier, audit_labels
-from truelabel.data import limits
-from truelabel.data.images import decode_all
-from truelabel.data.read.reading import read_table
-from truelabel.workflow import load_model
+from truelabel.workflow import fit, load_model
 
 CAPPED = (
     "import resource as r; r.setrlimit(r.RLIMIT_AS, (3 << 30,) * 2); r.setrlimit(r.RLIMIT_CPU, (20, 20));"
     "from truelabel.cli import main; main()"
 )
+MAX_CELL_BYTES = 4_000_000
 FIT = ["--label", "y", "--out", "run"]
 PREDICT = ["predict", "model.truelabel", "new.csv", "--out", "out.csv"]
 
 
 def classes(folder):
-    labels = np.repeat(np.arange(limits.MAX_CLASSES + 1), 5)
+    labels = np.repeat(np.arange(25_001), 5)
     pd.DataFrame({"x": labels % 7, "y": labels}).to_csv(folder / "data.csv", index=False)
     return ["fit", "data.csv", *FIT, "--many-classes"], "the limit is 25,000 classes"
 
@@ -40,24 +38,24 @@ def columns(folder):
     return ["fit", "data.csv", *FIT], "2,000,001 columns, and the limit is 250,000"
 
 
-def cell(folder, size=limits.MAX_CELL_BYTES + 1):
+def cell(folder, size=MAX_CELL_BYTES + 1):
     (folder / "data.csv").write_text(f"x,y\n1,a\n{'z' * size},b\n")
     return ["fit", "data.csv", *FIT], "longer than the limit of 4 MB"
 
 
 def cell_longer_than_a_block(folder):
-    return cell(folder, 10 * limits.MAX_CELL_BYTES)
+    return cell(folder, 10 * MAX_CELL_BYTES)
 
 
 def cell_in_parquet(folder):
-    cells = pd.DataFrame({"x": ["1", "z" * 10 * limits.MAX_CELL_BYTES], "y": ["a", "b"]})
+    cells = pd.DataFrame({"x": ["1", "z" * 10 * MAX_CELL_BYTES], "y": ["a", "b"]})
     cells.to_parquet(folder / "data.parquet")
     return ["fit", "data.parquet", *FIT], "longer than the limit of 4 MB"
 
 
 def add_padding(path, name, *, declared=None, method=zipfile.ZIP_DEFLATED):
     with zipfile.ZipFile(path, "a", method) as archive:
-        archive.writestr(name, b" " * (limits.ANY_RATIO_BYTES + 10**7))
+        archive.writestr(name, b" " * (60_000_000))
         archive.getinfo(name).file_size = declared or archive.getinfo(name).file_size
 
 
@@ -131,10 +129,14 @@ def test_the_command_refuses_under_a_cap(make, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def fit_workbook(path):
+    fit(path, label="y", out=path.parent / "run")
+
+
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
 @pytest.mark.parametrize(
     ("read", "name", "member"),
-    [(load_model, "model", "model.json"), (read_table, "data.xlsx", "xl/sharedStrings.xml")],
+    [(load_model, "model", "model.json"), (fit_workbook, "data.xlsx", "xl/sharedStrings.xml")],
 )
 def test_a_member_that_understates_its_size_is_not_unpacked(read, name, member, method, tmp_path):
     openpyxl.Workbook().save(tmp_path / name)
@@ -148,16 +150,18 @@ def test_a_member_that_understates_its_size_is_not_unpacked(read, name, member, 
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", [12_500, 30_000])
-def test_too_large_an_image_is_unreadable_and_never_decoded(side, monkeypatch):
+def test_too_large_an_image_is_unreadable_and_never_decoded(side, tiny_encoders, monkeypatch):
     Image.new("1", (1, 1)).save(file := io.BytesIO(), "BMP")
     header = file.getvalue()[:18] + side.to_bytes(4, "little") * 2 + file.getvalue()[26:]
     monkeypatch.setattr("PIL.ImageFile.ImageFile.load", lambda _: pytest.fail("It was decoded."))
-    assert decode_all([header], (8, 8))[1] == [0]
+    with pytest.raises(ValueError, match=r"2 images that cannot be read.*at most 150 megapixels"):
+        RobustClassifier(encoder=tiny_encoders.image).fit([header] * 2, [0, 1])
 
 
-def test_the_library_refuses_too_many_classes(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CLASSES", 20)
+def test_the_library_refuses_too_many_classes(shrink):
+    shrink("classes")
     y = np.arange(21)
     with pytest.raises(ValueError, match="the limit is 20 classes"):
         RobustClassifier().fit(y[:, None], y)
@@ -165,10 +169,8 @@ def test_the_library_refuses_too_many_classes(monkeypatch):
         audit_labels([0, 1], np.eye(2, len(y)), classes=y)
 
 
-@pytest.mark.parametrize(
-    ("limit", "kind"), [("MAX_COLUMNS", pd.DataFrame), ("MAX_MATRIX_COLUMNS", sparse.csr_array)]
-)
-def test_the_library_refuses_too_many_columns(limit, kind, monkeypatch):
-    monkeypatch.setattr(limits, limit, 3)  # this process has no cap on its memory
+@pytest.mark.parametrize("kind", [pd.DataFrame, sparse.csr_array])
+def test_the_library_refuses_too_many_columns(kind, shrink):
+    shrink("columns")  # this process has no cap on its memory
     with pytest.raises(ValueError, match="4 columns, and the limit is 3"):
         RobustClassifier().fit(kind(np.eye(4)), [0, 1, 0, 1])

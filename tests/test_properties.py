@@ -1,5 +1,7 @@
 """What holds for any table, through the command's functions and its files."""
 
+from unicodedata import normalize
+
 import numpy as np
 import pandas as pd
 from hypothesis import given as for_all
@@ -8,7 +10,6 @@ from hypothesis import strategies as st
 
 from tests.planted import customers
 from truelabel import audit_labels, workflow
-from truelabel.data.read.header import name_key
 
 AWKWARD = ["NA", "None", "01", "1.0", "=1+1", "-", "'x", "<b>", 'a,"b"', "row", "猫"]
 NAMES = st.sampled_from(AWKWARD) | st.text(st.characters(categories=["Ll", "Nd"]), min_size=1, max_size=5)
@@ -21,7 +22,7 @@ def fit(frame, folder):
 
 @settings(max_examples=8, deadline=None, derandomize=True)
 @for_all(
-    names=st.lists(NAMES, min_size=3, max_size=3, unique_by=name_key),
+    names=st.lists(NAMES, min_size=3, max_size=3, unique_by=lambda name: normalize("NFKC", name).casefold()),
     columns=st.permutations(range(6)),
     seed=st.integers(0, 999),
 )

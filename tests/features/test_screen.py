@@ -8,10 +8,6 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.linear_model import LogisticRegression
 
 from truelabel import RobustClassifier
-from truelabel.data.parse.values import kind_of
-from truelabel.features.media import Media
-from truelabel.features.schema import Schema
-from truelabel.features.screening.screen import screen, screened_rows
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(4, size=600)
@@ -22,10 +18,17 @@ WORDS = [" ".join(words) for words in RANDOM.choice([f"w{i}" for i in range(200)
 NAMES = np.array(["very good", "good", "Sci/Tech", "card_lost"])
 
 
-def found(y, n_rows=None, **columns):
-    frame = pd.DataFrame(columns)
-    findings = screen(frame, [kind_of(column) for _, column in frame.items()], y, n_rows)
-    return {name: "out" if finding.leave_out else "named" for name, finding in findings.items()}
+def notices(X, y, **options):
+    """Return what a fit says of columns."""
+    model = RobustClassifier(encoder=None, **options).fit(X, y)
+    return [notice for notice in model.audit_.notices if notice.startswith("The column")]
+
+
+def found(y, text=None, **columns):
+    """Return which columns a fit leaves out or names, with one beside them that it can always use."""
+    X = pd.DataFrame(columns).assign(plain=np.random.default_rng(2).normal(size=len(y)))
+    said = notices(X, y, text=text or [])
+    return {notice.split("'")[1]: "out" if "is left out" in notice else "named" for notice in said}
 
 
 @pytest.mark.parametrize(
@@ -46,12 +49,11 @@ def test_row_numbers_are_left_out_though_shuffled_and_with_repeated_rows():
     assert found(Y, n=np.random.default_rng(1).permutation(np.r_[:590, :10])) == {"n": "out"}
 
 
-def test_a_sample_tells_row_numbers_from_amounts_of_the_same_span():
+def test_a_sample_tells_row_numbers_from_amounts_of_the_same_span(shrink):
+    shrink("training rows")
     random = np.random.default_rng(1)
-    y = random.integers(3, size=2_000_000)
-    rows = screened_rows(y)
-    columns = {"n": random.permutation(len(y))[rows], "price": random.integers(len(y), size=len(rows))}
-    assert found(y[rows], len(y), **columns) == {"n": "out"}
+    y = random.integers(3, size=1_000_000)
+    assert found(y, n=random.permutation(len(y)), price=random.integers(len(y), size=len(y))) == {"n": "out"}
 
 
 def test_a_one_hot_label_is_left_out():
@@ -73,8 +75,7 @@ def test_a_copy_of_the_label_is_left_out_with_three_rows_a_class():
 
 
 def test_a_copy_of_the_label_is_left_out_where_it_is_read_as_text():
-    frame = pd.DataFrame({"about": [f"a request of kind {label}" for label in Y]})
-    assert screen(frame, ["text"], Y)["about"].leave_out
+    assert found(Y, text="about", about=[f"a request of kind {label}" for label in Y]) == {"about": "out"}
 
 
 @pytest.mark.parametrize(
@@ -158,20 +159,20 @@ def test_an_earlier_version_of_the_label_is_named_and_a_good_predictor_is_not():
 )
 @pytest.mark.parametrize("column", ["text", 0])
 def test_a_text_that_holds_its_own_label_is_named(form, column):
-    def notices(names):
+    def said(names):
         texts = [form.format(name=name, text=text) for name, text in zip(names, WORDS, strict=True)]
-        return Schema.choose(pd.DataFrame({column: texts}), Y, media=Media(encoder=None))[1]
+        return notices(pd.DataFrame({column: texts}), Y)
 
     tags = np.array(["Sports", "World news", "Sci/Tech", "card_lost"])
-    assert "tell each row's label" in notices(tags[Y])[0]
-    assert notices(tags[np.where(NOISE[:, 0] > 1, (Y + 1) % 4, Y)]) == []
+    assert "tell each row's label" in said(tags[Y])[0]
+    assert said(tags[np.where(NOISE[:, 0] > 1, (Y + 1) % 4, Y)]) == []
 
 
 @pytest.mark.parametrize("hold", [np.asarray, pd.DataFrame, sparse.csr_array])
 def test_a_copy_of_the_label_among_numbered_columns_is_left_out(hold):
-    columns, notices = Schema.choose(hold(np.insert(NOISE, 1, 3 - Y, axis=1)), Y)
-    assert columns.positions == [0, 2, 3]
-    assert "column 1 is left out" in notices[0]
+    model = RobustClassifier().fit(hold(np.insert(NOISE, 1, 3 - Y, axis=1)), Y)
+    assert list(model.columns_.kinds) == ["0", "2", "3"]
+    assert "column 1 is left out" in model.audit_.notices[0]
 
 
 def test_wrong_labels_are_found_in_an_array_that_holds_a_copy_of_them():
@@ -184,14 +185,14 @@ def test_wrong_labels_are_found_in_an_array_that_holds_a_copy_of_them():
 
 
 def test_an_array_of_nothing_but_the_label_is_kept_and_named():
-    columns, notices = Schema.choose(Y[:, None].astype(float), Y)
-    assert (columns.positions, len(notices)) == ([0], 1)
+    (notice,) = notices(Y[:, None].astype(float), Y)
+    assert "column 0 all but settles the label" in notice
 
 
 @pytest.mark.parametrize("load", [load_iris, load_digits])
 def test_honest_data_gets_no_notice(load):
     X, y = load(return_X_y=True)
-    assert Schema.choose(X, y)[1] == Schema.choose(pd.DataFrame(X).add_prefix("x"), y)[1] == []
+    assert notices(X, y) == notices(pd.DataFrame(X).add_prefix("x"), y) == []
 
 
 def test_the_names_of_the_classes_and_the_order_of_the_columns_change_nothing():
@@ -207,5 +208,5 @@ def test_the_names_of_the_classes_and_the_order_of_the_columns_change_nothing():
 
 def test_a_copy_of_the_label_that_the_users_estimator_gets_is_named():
     frame = pd.DataFrame({"x": NOISE[:, 0], "copy": Y, "row": np.arange(600)})
-    notices = RobustClassifier(LogisticRegression()).fit(frame / 100, Y).audit_.notices
-    assert [notice[:22] for notice in notices] == ["Drop the column 'copy'"]
+    said = RobustClassifier(LogisticRegression()).fit(frame / 100, Y).audit_.notices
+    assert [notice[:22] for notice in said] == ["Drop the column 'copy'"]

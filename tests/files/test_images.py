@@ -1,10 +1,13 @@
+import base64
 import io
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
-from truelabel.data.images import LazyImages, decode_all, list_images, usual_size
+from truelabel import audit_labels, workflow
 
 
 def saved(image, format, **options):
@@ -13,26 +16,34 @@ def saved(image, format, **options):
     return file.getvalue()
 
 
-def test_each_subfolder_is_a_class_and_stray_files_are_ignored(tmp_path):
+@pytest.mark.slow
+def test_each_subfolder_is_a_class_and_stray_files_are_ignored(tmp_path, tiny_encoders):
     kept = ["cat/a.JPG", "cat/old/b.png", "dog/c.webp", "loose.png"]
-    for name in [
-        *kept,
-        "cat/.DS_Store",
-        "cat/._a.JPG",
-        "dog/notes.txt",
-        ".cache/d.png",
-        "__MACOSX/cat/a.jpg",
-    ]:
+    strays = ["cat/.DS_Store", "cat/._a.JPG", "dog/notes.txt", ".cache/d.png", "__MACOSX/cat/a.jpg"]
+    for shade, name in enumerate(kept + strays):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
+        Image.new("L", (8, 8), 25 * shade).save(tmp_path / name, "PNG")
     (tmp_path / "dog" / "up").symlink_to(tmp_path)
-    found = list_images(tmp_path)
-    assert (found.names, found.labels) == (kept, ["cat", "cat", "dog", None])
+    run = workflow.fit(tmp_path, encoder=tiny_encoders.image, out=tmp_path / ".run")
+    assert run.audit.rows.index.tolist() == kept
+    assert run.audit.rows["given"].dropna().tolist() == ["cat", "cat", "dog"]
 
 
 def test_a_folder_without_images_is_refused(tmp_path):
     with pytest.raises(ValueError, match="holds no images"):
-        list_images(tmp_path)
+        workflow.fit(tmp_path, out=tmp_path / ".run")
+
+
+def as_shown(source, folder):
+    """Return the pixels with which the report shows an image."""
+    (path := folder / "image.png").write_bytes(source)
+    y = np.arange(100) % 2
+    audit = audit_labels(y ^ (np.arange(100) < 10), 0.02 + 0.96 * np.eye(2)[y])
+    audit.to_html(folder / "report.html", data=pd.DataFrame({"image": [path] * 100}))
+    found = re.search(
+        r"data:image/jpeg;base64,([\w+/=]+)", (folder / "report.html").read_text(encoding="utf-8")
+    )
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(found[1])))).astype(int)
 
 
 @pytest.mark.parametrize(
@@ -48,26 +59,33 @@ def test_a_folder_without_images_is_refused(tmp_path):
     ],
     ids=["jpeg", "cmyk", "webp", "grey", "16 bits", "alpha", "palette"],
 )
-def test_any_mode_and_size_gives_the_colour_that_a_viewer_shows(source, colour):
-    images, unreadable = decode_all([source], (8, 8))
-    assert not unreadable
-    np.testing.assert_allclose(images[0], np.broadcast_to(colour, (8, 8, 3)), atol=3)
+def test_any_mode_and_size_gives_the_colour_that_a_viewer_shows(source, colour, tmp_path):
+    assert np.abs(as_shown(source, tmp_path) - colour).max() <= 4
 
 
-def test_exif_rotation_is_applied():
-    upright = np.random.default_rng(0).integers(0, 255, (4, 6, 3), dtype=np.uint8)
+def test_exif_rotation_is_applied(tmp_path):
+    upright = np.zeros((32, 48, 3), np.uint8)
+    upright[:16, :24] = 255
     exif = Image.Exif()
     exif[0x0112] = 6
-    source = saved(Image.fromarray(upright).rotate(90, expand=True), "PNG", exif=exif)
-    assert usual_size([source]) == (4, 6)
-    np.testing.assert_array_equal(decode_all([source], (4, 6))[0][0], upright)
+    shown = as_shown(saved(Image.fromarray(upright).rotate(90, expand=True), "PNG", exif=exif), tmp_path)
+    assert shown.shape[0] < shown.shape[1]
+    assert (shown[[0, 0, -1, -1], [0, -1, 0, -1], 0] > 128).tolist() == [True, False, False, False]
 
 
-def test_unreadable_images_are_listed_and_the_rest_decode_alike_when_streamed(tmp_path):
-    good = saved(
-        Image.fromarray(np.random.default_rng(0).integers(0, 255, (40, 40, 3), dtype=np.uint8)), "JPEG"
-    )
-    sources = [good[:700], good, b"", b"not an image", None, tmp_path / "gone.png"]
-    images, unreadable = decode_all(sources, (8, 8))
-    assert unreadable == [0, 2, 3, 4, 5]
-    np.testing.assert_array_equal(LazyImages(sources, (8, 8))[np.array([1, 4])], images[[1, 4]])
+@pytest.mark.slow
+def test_a_network_skips_unreadable_images_and_reads_the_rest_alike_when_streamed(tmp_path, shrink):
+    pytest.importorskip("torch")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    pixels = np.random.default_rng(0).integers(0, 255, (20, 40, 24, 3), dtype=np.uint8)
+    good = [saved(Image.fromarray(image), "JPEG", exif=exif) for image in pixels]
+    sources = [good[0][:700], b"", b"not an image", None, *good]
+    pd.DataFrame({"image": sources, "label": np.arange(24) % 2}).to_parquet(data := tmp_path / "data.parquet")
+    run = workflow.train(data, label="label", method="ce", epochs=1, out=tmp_path / "run")
+    assert list(run.summary["training"]["input_shape"]) == [3, 24, 40]
+    held = pd.read_csv(workflow.predict(run.folder, data, out=tmp_path / "p.csv").path)
+    assert held["row"].tolist() == list(range(4, 24))
+    shrink("held images")
+    streamed = pd.read_csv(workflow.predict(run.folder, data, out=tmp_path / "p.csv").path)
+    pd.testing.assert_frame_equal(streamed, held, atol=1e-5)

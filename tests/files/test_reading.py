@@ -7,8 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
 
-from truelabel.data.parse.columns import read_columns
-from truelabel.data.read.reading import read_table
+from tests.files.fitting import fit
 
 CLEAN = (
     "city,amount,count,joined,member,label\n"
@@ -36,11 +35,10 @@ STORED = EXPECTED | {"member": [True, False, True, False]}
 
 
 def read(path, **options):
-    table = read_table(path, ["label"], **options)
-    names = {name: table.find(name) for name in EXPECTED}
-    frame = read_columns(table, dict.fromkeys(names[name] for name in EXPECTED if name != "label")).frame
-    frame[names["label"]] = table.text(names["label"])
-    return {name: [None if pd.isna(value) else value for value in frame[names[name]]] for name in EXPECTED}
+    """Return the columns of a file, in lower case, as a run has them."""
+    audit = fit(path, **options).audit
+    frame = audit.data.rename(columns=str.lower).assign(label=audit.rows["given"])
+    return {name: [None if pd.isna(value) else value for value in column] for name, column in frame.items()}
 
 
 def save(tmp_path, content, name="data.csv"):
@@ -93,8 +91,11 @@ def test_a_csv_as_people_save_it_reads_as_the_clean_one(tmp_path, form):
     ("text", "encoding", "told"), [("tea", "ascii", 0), ("thé", "utf-8", 0), ("thé", "cp1252", 1)]
 )
 def test_only_a_legacy_encoding_gets_a_notice(tmp_path, text, encoding, told):
-    table = read_table(save(tmp_path, f"x,label\n1,{text}\n".encode(encoding)), ["label"])
-    assert (table.text("label")[0], len(table.notices)) == (text, told)
+    summary = fit(save(tmp_path, f"x,label\n1,{text}\n2,z\n".encode(encoding))).summary
+    assert (summary["classes"][0], sum("Windows-1252" in notice for notice in summary["notices"])) == (
+        text,
+        told,
+    )
 
 
 def test_parquet_reads_as_the_csv(tmp_path):
@@ -124,27 +125,24 @@ def test_two_sheets_with_the_label_need_a_choice(tmp_path):
 
 
 def test_a_stored_fraction_keeps_its_point_among_typed_decimal_commas(tmp_path):
-    table = read_table(save_workbook(tmp_path, Data=[["x", "n"], [1.234, 731], ["12,5", "1"], ["7,25", 3]]))
-    assert read_columns(table, {"x": None}).frame["x"].tolist() == [1.234, 12.5, 7.25]
-    assert table.text("n").tolist() == ["731", "1", "3"]
+    path = save_workbook(tmp_path, Data=[["x", "label"], [1.234, 731], ["12,5", "1"], ["7,25", 3]])
+    assert read(path) == {"x": [1.234, 12.5, 7.25], "label": ["731", "1", "3"]}
 
 
 def test_a_quoted_line_break_stays_in_its_cell(tmp_path):
-    table = read_table(save(tmp_path, 'text,label\n"one,\ntwo",a\nthree,b\n'), ["label"])
-    assert table.text("text").tolist() == ["one,\ntwo", "three"]
+    path = save(tmp_path, 'n,text,label\n1,"one,\ntwo",a\n2,three,b\n')
+    assert read(path)["text"] == ["one,\ntwo", "three"]
 
 
 def test_quotes_in_an_unquoted_tsv_do_not_join_rows(tmp_path):
-    table = read_table(
-        save(tmp_path, 'text\tlabel\n"so\ta\nit is"\tb\n"Hi" she said\ta\n', "data.tsv"), ["label"]
-    )
-    assert table.text("text").tolist() == ['"so', 'it is"', '"Hi" she said']
+    path = save(tmp_path, 'text\tlabel\n"so\ta\nit is"\tb\n"Hi" she said\ta\n', "data.tsv")
+    assert read(path)["text"] == ['"so', 'it is"', '"Hi" she said']
 
 
 def test_names_that_differ_only_in_case_are_not_confused(tmp_path):
-    table = read_table(save(tmp_path, "a,A,a\n1,2,3\n"))
-    assert table.names == ["a", "A", "a (2)"]
-    assert table.match(["A", "a", "b"]) == ["A", "a", None]
+    path = save(tmp_path, "a,A,a\n1,2,3\n4,5,6\n")
+    assert fit(path, label="A").audit.data.to_dict("list") == {"a": [1, 4], "a (2)": [3, 6]}
+    assert fit(path, label="a").summary["classes"] == ["1", "4"]
 
 
 @pytest.mark.parametrize(
@@ -165,4 +163,4 @@ def test_names_that_differ_only_in_case_are_not_confused(tmp_path):
 )
 def test_a_file_that_cannot_be_read_gets_a_message_with_the_cause(tmp_path, name, content, message):
     with pytest.raises(ValueError, match=message):
-        read_table(save(tmp_path, content, name), ["label"]).find("label")
+        fit(save(tmp_path, content, name))

@@ -8,12 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.planted import blobs, customers, patterns, tickets
-from tests.workflow.test_streaming import assert_same, in_parts, labels, save
+from tests.workflow.test_streaming import assert_same, labels, save
 from truelabel import RobustClassifier, on_cluster, workflow
 from truelabel.cli.commands import app
-from truelabel.data import cluster
-from truelabel.features import schema as columns
-from truelabel.models import budget
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -39,11 +36,11 @@ def tasks_done(client):
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv"])
-def test_the_command_gives_the_same_files_on_a_cluster(client, form, tmp_path, monkeypatch):
+def test_the_command_gives_the_same_files_on_a_cluster(client, form, tmp_path, shrink):
     X, _, given = customers(2000)
     data = save(X.assign(label=given), tmp_path, form)
-    in_parts(monkeypatch)
-    monkeypatch.setattr(budget, "MAX_TRAINING_ROWS", 600)
+    shrink("parts", "posterior")
+    shrink("training rows")
     before = tasks_done(client)
     for name, options in (("here", []), ("there", ["--scheduler", client.scheduler.address])):
         for arguments in (
@@ -58,8 +55,8 @@ def test_the_command_gives_the_same_files_on_a_cluster(client, form, tmp_path, m
     assert (tasks_done(client) > before).all()
 
 
-def test_the_estimator_gives_the_same_audit_and_predictions_on_a_cluster(client, monkeypatch):
-    monkeypatch.setattr(budget, "MAX_TRAINING_ROWS", 1000)
+def test_the_estimator_gives_the_same_audit_and_predictions_on_a_cluster(client, shrink):
+    shrink("training rows")
     X, true, given = blobs(40_000)
     checked = pd.DataFrame({"row": np.arange(60), "label": true[:60]})
     here = RobustClassifier().fit(X, given, checked=checked)
@@ -73,7 +70,7 @@ def test_the_estimator_gives_the_same_audit_and_predictions_on_a_cluster(client,
 
 
 @pytest.mark.parametrize("medium", ["text", "image", "image bytes"])
-def test_the_workers_do_the_encoding(client, medium, tiny_encoders, tmp_path, monkeypatch):
+def test_the_workers_do_the_encoding(client, medium, tiny_encoders, tmp_path, monkeypatch, shrink):
     if medium == "text":
         values, _, given = tickets(150)
     else:
@@ -84,10 +81,10 @@ def test_the_workers_do_the_encoding(client, medium, tiny_encoders, tmp_path, mo
         (tmp_path / "7.png").write_text("broken")
     if medium == "image bytes":
         values = [(tmp_path / name).read_bytes() for name in values]
-        in_parts(monkeypatch)
+        shrink("parts", "posterior")
     save(pd.DataFrame({"content": values, "label": given}), tmp_path, "parquet")
     monkeypatch.chdir(tmp_path)  # which is not the workers' folder
-    monkeypatch.setattr(columns, "ENCODED_ROWS", 64)
+    shrink("encoded rows")
     monkeypatch.setenv("TRUELABEL_CACHE", str(tmp_path / "cache"))
     options = {"label": "label", "encoder": getattr(tiny_encoders, medium.split()[0])}
     there = workflow.fit("data.parquet", out="there", scheduler=client.scheduler.address, **options)
@@ -98,8 +95,8 @@ def test_the_workers_do_the_encoding(client, medium, tiny_encoders, tmp_path, mo
     assert labels(there)["p_wrong"].to_numpy() == pytest.approx(labels(here)["p_wrong"].to_numpy(), abs=0.02)
 
 
-def test_an_address_at_which_nothing_listens_is_named(monkeypatch):
-    monkeypatch.setattr(cluster, "WAIT_SECONDS", 0.3)
+def test_an_address_at_which_nothing_listens_is_named(shrink):
+    shrink("waits")
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
@@ -107,8 +104,8 @@ def test_an_address_at_which_nothing_listens_is_named(monkeypatch):
             pass
 
 
-def test_a_cluster_without_workers_is_refused(monkeypatch):
-    monkeypatch.setattr(cluster, "WAIT_SECONDS", 1)
+def test_a_cluster_without_workers_is_refused(shrink):
+    shrink("waits")
     with (
         distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
         pytest.raises(ConnectionError, match="no workers"),

@@ -144,9 +144,9 @@ def test_predict_takes_the_same_encoder_from_another_place_and_no_other(
 
 
 @pytest.mark.slow
-def test_encoding_tells_the_time_left(photos, tiny_encoders, tmp_path, monkeypatch):
+def test_encoding_tells_the_time_left(photos, tiny_encoders, tmp_path, monkeypatch, shrink):
     monkeypatch.setenv("TRUELABEL_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("truelabel.workflow.inputs.media.SECONDS_BETWEEN_NEWS", 0)
+    shrink("waits")
     steps = []
     workflow.fit(photos, encoder=tiny_encoders.image, out=tmp_path / "run", progress=steps.append)
     assert any(re.fullmatch(r"Encoding images: \d+ of 61, about \d+ \w+ left", step) for step in steps)

@@ -8,11 +8,6 @@ import pytest
 
 from tests.planted import customers, tickets
 from truelabel import audit_labels, workflow
-from truelabel.audit import large
-from truelabel.data.read import delimited, parquet, pieces
-from truelabel.data.stored import StoredFrame
-from truelabel.features.screening import screen
-from truelabel.models import budget
 
 CLASSES = np.array(["stay", "leave", "größer"])
 
@@ -26,17 +21,8 @@ def frame():
 
 
 @pytest.fixture(autouse=True)
-def small_sample(monkeypatch):
-    monkeypatch.setattr(budget, "MAX_TRAINING_ROWS", 600)
-
-
-def in_parts(monkeypatch):
-    monkeypatch.setattr(pieces, "MAX_WHOLE_BYTES", 0)
-    monkeypatch.setattr(pieces, "PART_BYTES", 15_000)
-    monkeypatch.setattr(pieces, "COLUMN_BYTES", 0)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 8000)
-    monkeypatch.setattr(parquet, "PIECE_BYTES", 8000)
-    monkeypatch.setattr(large, "MAX_HELD_CELLS", 100)
+def small_sample(shrink):
+    shrink("training rows")
 
 
 def save(frame, folder, form):
@@ -70,13 +56,13 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet", "csvs", "parquets"])
-def test_fit_and_predict_in_parts_give_the_results_of_the_whole(frame, form, tmp_path, monkeypatch):
+def test_fit_and_predict_in_parts_give_the_results_of_the_whole(frame, form, tmp_path, shrink):
     whole = fit(save(frame, tmp_path, "parquet"), tmp_path / "whole", id="key", group="shop")
     expected = workflow.predict(whole.folder, tmp_path / "data.parquet", id="key", out=tmp_path / "whole.csv")
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     data = save(frame, tmp_path, form)
     parted = fit(data, tmp_path / "parted", id="key", group="shop")
-    assert isinstance(parted.audit.data, StoredFrame)
+    assert not isinstance(parted.audit.data, pd.DataFrame)
     assert_same(labels(parted), labels(whole))
     assert_same(parted.audit.posterior, whole.audit.posterior)
     assert np.array_equal(*(np.load(run.folder / "fingerprints.npy") for run in (parted, whole)))
@@ -89,13 +75,13 @@ def test_fit_and_predict_in_parts_give_the_results_of_the_whole(frame, form, tmp
     assert found.counts.equals(expected.counts)
 
 
-def test_checked_rows_improve_a_fit_in_parts_as_they_do_the_whole(frame, tmp_path, monkeypatch):
+def test_checked_rows_improve_a_fit_in_parts_as_they_do_the_whole(frame, tmp_path, shrink):
     data = save(frame, tmp_path, "parquet")
     sample = pd.read_csv(fit(data, tmp_path / "whole").folder / "sample.csv", dtype=str)
     sample["label"] = frame["truth"].to_numpy()[sample["row"].astype(int)]
     sample.to_csv(tmp_path / "answers.csv", index=False)
     whole = fit(data, tmp_path / "whole", checked=tmp_path / "answers.csv")
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     fit(data, tmp_path / "parted")
     parted = fit(data, tmp_path / "parted", checked=tmp_path / "answers.csv")
     assert_same(labels(parted), labels(whole))
@@ -103,16 +89,16 @@ def test_checked_rows_improve_a_fit_in_parts_as_they_do_the_whole(frame, tmp_pat
     assert_same(pickle.loads(pickle.dumps(parted.audit)).posterior, whole.audit.posterior)
 
 
-def test_texts_in_parts_give_the_results_of_the_whole(tmp_path, monkeypatch):
+def test_texts_in_parts_give_the_results_of_the_whole(tmp_path, shrink):
     texts, _, given = tickets(1200)
     data = save(pd.DataFrame({"text": texts, "label": given, "truth": 0}), tmp_path, "parquet")
     whole = fit(data, tmp_path / "whole", encoder=None)
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     assert_same(labels(fit(data, tmp_path / "parted", encoder=None)), labels(whole))
 
 
 @pytest.mark.parametrize("copies", [True, False])
-def test_copies_and_groups_in_other_parts_never_vouch_for_a_label(copies, tmp_path, monkeypatch):
+def test_copies_and_groups_in_other_parts_never_vouch_for_a_label(copies, tmp_path, shrink):
     """The labels are random, so only a row's copies, or the rest of its group, could predict them."""
     rng = np.random.default_rng(0)
     units = np.tile(np.arange(150), 12)
@@ -120,27 +106,27 @@ def test_copies_and_groups_in_other_parts_never_vouch_for_a_label(copies, tmp_pa
     table = (
         pd.DataFrame(X).add_prefix("x").assign(label=rng.integers(2, size=150)[units], truth=0, unit=units)
     )
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     data = save(table.drop(columns="unit") if copies else table, tmp_path, "parquet")
     assert not fit(data, tmp_path / "run", group=None if copies else "unit").audit.informative
 
 
-def test_values_that_are_no_numbers_are_counted_over_all_parts(frame, tmp_path, monkeypatch):
+def test_values_that_are_no_numbers_are_counted_over_all_parts(frame, tmp_path, shrink):
     spoiled = frame.astype({"spend": object})
     spoiled.loc[[3, 700, 1499], "spend"] = ["soon", "later", "soon"]
     spoiled.to_csv(tmp_path / "data.csv", index=False)
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     run = fit(tmp_path / "data.csv", tmp_path / "run", id="key")
     notice = "Column 'spend' holds numbers, so 3 other values counted as missing: 'soon', 'later'."
     assert notice in run.summary["notices"]
     assert notice in workflow.predict(run.folder, tmp_path / "data.csv", out=tmp_path / "p.parquet").notices
 
 
-def test_a_fault_in_a_late_part_is_named_and_leaves_the_earlier_predictions(frame, tmp_path, monkeypatch):
+def test_a_fault_in_a_late_part_is_named_and_leaves_the_earlier_predictions(frame, tmp_path, shrink):
     frame.to_csv(data := tmp_path / "data.csv", index=False)
     run = fit(data, tmp_path / "run", id="key")
     before = workflow.predict(run.folder, data, out=tmp_path / "p.csv").path.read_bytes()
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     with data.open("a") as file:
         file.write("1,2\n")
     with pytest.raises(ValueError, match="line 1,502"):
@@ -148,9 +134,9 @@ def test_a_fault_in_a_late_part_is_named_and_leaves_the_earlier_predictions(fram
     assert (tmp_path / "p.csv").read_bytes() == before
 
 
-def test_a_file_that_changes_between_passes_is_refused(frame, tmp_path, monkeypatch):
+def test_a_file_that_changes_between_passes_is_refused(frame, tmp_path, shrink):
     data = save(frame, tmp_path, "csv")
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
 
     def change(step):
         if step.startswith("Learning") and ":" not in step:
@@ -197,21 +183,19 @@ def probabilities(tmp_path):
     )
 
 
-def test_audit_maps_an_array_whose_columns_are_numbered_classes(probabilities, tmp_path, monkeypatch):
+def test_audit_maps_an_array_whose_columns_are_numbered_classes(probabilities, tmp_path, shrink):
     path, true, given = probabilities
     pd.DataFrame({"label": given, "note": np.arange(900)}).to_csv(tmp_path / "data.csv", index=False)
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     run = workflow.audit(tmp_path / "data.csv", label="label", probabilities=path, out=tmp_path / "run")
     assert labels(run)["suggested"].tolist() == true.tolist()
     assert run.summary["verdicts"]["ok"] == 810
 
 
-def test_a_large_posterior_is_worked_out_again_unless_the_probabilities_have_changed(
-    probabilities, monkeypatch
-):
+def test_a_large_posterior_is_worked_out_again_unless_the_probabilities_have_changed(probabilities, shrink):
     path, _, given = probabilities
     expected = audit_labels(given, np.load(path)).posterior
-    monkeypatch.setattr(large, "MAX_HELD_CELLS", 100)
+    shrink("posterior")
     assert_same(audit_labels(given, np.load(path, mmap_mode="r")).posterior, expected)
     audit = audit_labels(given, held := np.load(path))
     held[:] = held[::-1].copy()
@@ -219,28 +203,28 @@ def test_a_large_posterior_is_worked_out_again_unless_the_probabilities_have_cha
         audit.posterior  # noqa: B018
 
 
-def test_a_column_that_the_sample_misses_is_kept_and_in_the_fingerprints(frame, tmp_path, monkeypatch):
+def test_a_column_that_the_sample_misses_is_kept_and_in_the_fingerprints(frame, tmp_path, shrink):
     rare = pd.Series(None, frame.index, dtype=object).mask(frame.index == 7, "disputed")
     data = save(frame.assign(remark=rare, nothing=None), tmp_path, "csv")
     whole = fit(data, tmp_path / "whole", id="key")
-    in_parts(monkeypatch)
-    monkeypatch.setattr(screen, "MAX_ROWS", 100)
+    shrink("parts", "posterior")
+    shrink("screened rows")
     parted = fit(data, tmp_path / "parted", id="key")
     assert parted.summary["reading"] == whole.summary["reading"]
     assert np.array_equal(*(np.load(run.folder / "fingerprints.npy") for run in (parted, whole)))
 
 
-def test_unlabelled_rows_show_the_order_of_dates_too(frame, tmp_path, monkeypatch):
+def test_unlabelled_rows_show_the_order_of_dates_too(frame, tmp_path, shrink):
     early = frame["joined"].dt.day <= 12
-    in_parts(monkeypatch)
+    shrink("parts", "posterior")
     run = fit(
         save(frame.assign(label=frame["label"].where(early)), tmp_path, "csv"), tmp_path / "run", id="key"
     )
     assert run.summary["conventions"]["day_first"] is True
 
 
-def test_long_whole_numbers_are_listed_as_they_were_written(frame, tmp_path, monkeypatch):
-    in_parts(monkeypatch)
+def test_long_whole_numbers_are_listed_as_they_were_written(frame, tmp_path, shrink):
+    shrink("parts", "posterior")
     data = save(frame.assign(account=4_000_123_456_000 + frame["visits"]), tmp_path, "parquet")
     listed = pd.read_csv(fit(data, tmp_path / "run").folder / "queue.csv", dtype=str)
     assert listed["account"].str.fullmatch(r"40001234560\d\d").all()

@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,8 +41,18 @@ class ImageFolder:
 
 
 def list_images(folder: str | Path) -> ImageFolder:
-    """List the images below a folder, at any depth. Hidden files and those of other kinds are ignored."""
-    folder, names = Path(folder), []
+    """List the images below a folder, or raise ValueError if there are none."""
+    folder = Path(folder)
+    if not (names := sorted(image_names(folder))):
+        raise ValueError(
+            f"{folder} holds no images. Put JPEG, PNG or WebP files in one folder for each class."
+        )
+    labels = [name.partition("/")[0] if "/" in name else None for name in names]
+    return ImageFolder([folder / name for name in names], names, labels)
+
+
+def image_names(folder: Path) -> Iterator[str]:
+    """Yield the path of each image from a folder on, at any depth. Hidden files and other kinds are ignored."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -55,14 +65,7 @@ def list_images(folder: str | Path) -> ImageFolder:
             continue
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX", "@eaDir"))]
         wanted = (name for name in files if Path(name).suffix.lower() in SUFFIXES | UNSUPPORTED)
-        names += [(below / name).as_posix() for name in wanted if not name.startswith(".")]
-    if not names:
-        raise ValueError(
-            f"{folder} holds no images. Put JPEG, PNG or WebP files in one folder for each class."
-        )
-    names.sort()
-    labels = [name.partition("/")[0] if "/" in name else None for name in names]
-    return ImageFolder([folder / name for name in names], names, labels)
+        yield from ((below / name).as_posix() for name in wanted if not name.startswith("."))
 
 
 def open_image(source: Source, at_least: Size | None = None) -> Image.Image:
@@ -144,6 +147,8 @@ class LazyImages:
             if source is not None:
                 image[:] = pixels(open_image(source, self.size), self.size)
         return images
+
+    take = __getitem__
 
 
 def _open(source: Source) -> Image.Image:

@@ -40,14 +40,16 @@ class InMemory:
 
     data: Any
     n_rows: int
+    cells: int = PART_CELLS  # about how many values are made of a part
 
     def __len__(self) -> int:
         return self.n_rows
 
     def parts(self, width: int) -> Iterator[Part]:
         """Yield all rows, in parts."""
-        for rows in parts(self.n_rows, max(width, MIN_WIDTH), PART_CELLS):
-            yield Part(rows, partial(same, take_rows(self.data, rows)))
+        slices = parts(self.n_rows, max(width, MIN_WIDTH), self.cells)
+        for rows in slices:
+            yield Part(rows, partial(same, self.data if len(slices) == 1 else take_rows(self.data, rows)))
 
 
 class _Step(NamedTuple):
@@ -70,6 +72,7 @@ class Parted:
     source: Source
     steps: tuple[_Step, ...] = ()
     width: int = 1  # how many values the steps make of each row on the way
+    in_turn: bool = False  # whether parts stay in the calling thread, for steps that spread their own work
 
     @classmethod
     def of(cls, data: Any, n_rows: int) -> "Parted":
@@ -93,7 +96,7 @@ class Parted:
         only : ndarray, optional
             Ascending positions of the rows to work on. By default, all.
         """
-        return spread(self._work, self._jobs(max(width, self.width), only))
+        return (map if self.in_turn else spread)(self._work, self._jobs(max(width, self.width), only))
 
     def array(self, width: int = 1) -> np.ndarray:
         """Return the `results` of steps that end in an array, as one."""
@@ -109,7 +112,9 @@ class Parted:
         if isinstance(self.source, InMemory):
             return self._work(self._job(rows, partial(take_rows, self.source.data, rows)))[1]
         wanted, order = np.unique(rows, return_inverse=True)
-        return take_rows(join([found for _, found in self.results(only=wanted)]), order)
+        found = take_rows(join([found for _, found in self.results(only=wanted)]), order)
+        release_memory()
+        return found
 
     @property
     def _work(self) -> Callable[["_Job"], tuple[Positions, Any]]:
@@ -141,6 +146,14 @@ def _apply(steps: list[Callable[..., Any]], job: _Job) -> tuple[Positions, Any]:
 
 def _load_some(load: Callable[[], Any], rows: np.ndarray) -> Any:
     return take_rows(load(), rows)
+
+
+def release_memory() -> None:
+    """Hand back what Arrow and NumPy have freed. Each would keep it from the other, and the peak be their sum."""
+    import pyarrow as pa  # the networks run on a host without it
+
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 def same(value: Any) -> Any:

@@ -16,7 +16,7 @@ class StoredFrame:
 
     Attributes
     ----------
-    parted : Parted
+    parts : Parted
         Gives each part as a DataFrame.
     sample : DataFrame
         Rows from all along it, many of them labelled, indexed by their positions.
@@ -27,12 +27,12 @@ class StoredFrame:
     index : Index, optional
     """
 
-    parted: Parted
+    parts: Parted
     sample: pd.DataFrame
     hashes: np.ndarray
     held: pd.DataFrame
     index: pd.Index | None = None
-    # Rows that have been read, and those to read with the next. Its copies share them.
+    # The rows last read, and those to read along with the next. They are lists so that `set_axis` shares them.
     _fetched: list[pd.DataFrame] = field(default_factory=list)
     _expected: list[np.ndarray] = field(default_factory=list)
 
@@ -67,17 +67,12 @@ class StoredFrame:
         if not self._fetched or not np.isin(rows, self._fetched[0].index).all():
             wanted = np.unique(np.concatenate([rows, *self._expected]))
             with all_cores():
-                self._fetched[:] = [
-                    self.parted.then(partial(_like, self.sample.dtypes))
-                    .at(wanted, pd.concat)
-                    .set_axis(wanted)
-                ]
+                found = self.parts.then(partial(_typed_as, self.sample.dtypes)).at(wanted, pd.concat)
+            self._fetched[:] = [found.set_axis(wanted)]
         return self._fetched[0].loc[rows]
 
 
-def _like(types: pd.Series, part: pd.DataFrame) -> pd.DataFrame:
-    """Return a part with the sample's order of columns, and its categories as text."""
-    texts = {name: part[name].astype(types[name]) for name in part.select_dtypes("category") if name in types}
-    return pd.concat([part.drop(columns=list(texts)), pd.DataFrame(texts, part.index)], axis="columns")[
-        types.index
-    ]
+def _typed_as(types: pd.Series, part: pd.DataFrame) -> pd.DataFrame:
+    """Return the sample's columns of a part, with its categories as text."""
+    part = part[types.index]
+    return part.astype(types[part.select_dtypes("category").columns].to_dict())

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.data.images import SUFFIXES, UNSUPPORTED, Source
-from truelabel.data.parse.values import Kind
+from truelabel.data.parse.notation import Kind
 from truelabel.features.encoders import source
 from truelabel.features.encoders.source import DEFAULTS, Encoder, Medium
 

@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.utils import indexable
 
 from truelabel.data.parts import Parted, same
-from truelabel.data.read.pieces import release_memory
 from truelabel.data.stored import StoredFrame
 from truelabel.features.hashing.contents import Contents
 from truelabel.features.hashing.identity import Identity
@@ -54,22 +53,22 @@ class Rows:
 
         Without `media`, X is for an estimator of the user's. `index` names the rows if X itself does not.
         """
-        stored = isinstance(X, StoredFrame)
-        table = X if stored else as_table(X) if media else as_any_table(X)
+        table = X if isinstance(X, StoredFrame) else as_table(X) if media else as_any_table(X)
         check_length("X", table.shape[0], len(y))
-        read: Callable[[Any], Any] = same
-        if stored:
+        read: Callable[[Any], Any]
+        shown: Any
+        if isinstance(X, StoredFrame):  # a sample decides the schema, and each pass reads the parts again
             schema, notices = Schema.choose(X.sample, y[X.sample.index], media=media, n_rows=len(X))
-            parts, read = replace(X.parted, width=schema.encoded_width + int(y.max()) + 1), schema.read
-            shown, index = X, X.index
-            hashed: Any = parts.then(replace(schema, encoders=[]).read)
-        else:
+            parts, read = replace(X.parts, width=schema.encoded_width + int(y.max()) + 1), schema.read
+            values, shown, index = parts.then(replace(schema, encoders=[]).read), X, X.index
+        else:  # the rows are read once, and kept
             schema, notices = Schema.choose(table, y, strict=media is not None, media=media)
-            hashed, shown = schema.read_whole(table), schema.for_display(table)
-            parts = Parted.of(hashed if media else indexable(X)[0], len(y))
+            whole = schema.read_whole(table)
+            parts, read = Parted.of(whole if media else indexable(X)[0], len(y)), same
+            values, shown = Parted.of(whole, len(y)), schema.for_display(table)
             index = index if row_index(X) is None else row_index(X)
         with all_cores():
-            hashes = Contents.of(hashed)
+            hashes = Contents.of(values)
         identity = Identity.of(len(y), table if shown is None else shown, index)
         return cls(parts, read, schema, hashes, identity, shown, index, notices)
 
@@ -78,7 +77,4 @@ class Rows:
 
     def take(self, positions: np.ndarray) -> Any:
         """Return what the views take of some rows."""
-        found = self.parts.then(self.read).at(positions, Values.join)
-        if isinstance(self.shown, StoredFrame):
-            release_memory()
-        return found
+        return self.parts.then(self.read).at(positions, Values.join)

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from truelabel.data.cluster import check_shared, is_on_cluster
 from truelabel.data.images import Source, decode_all
-from truelabel.data.parse.values import WIDTHS, Kind, as_category, as_numbers, is_prose, kind_of
+from truelabel.data.parse.notation import DAY_FIRST, DECIMAL_MARK, Kind
+from truelabel.data.parse.values import WIDTHS, as_category, as_numbers, is_prose, kind_of
 from truelabel.data.parts import PART_CELLS, Parted
 from truelabel.features.encoders.embedding import embed_images, embed_texts, image_keys
 from truelabel.features.encoders.source import Encoder
@@ -30,14 +31,35 @@ USUAL_EMBEDDING = 512
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns that a model reads."""
+    """The columns that a model reads, and how it reads them.
+
+    Attributes
+    ----------
+    n_columns : int
+        Of the training data, in use or not.
+    names : list of str or None
+        Of all those columns, if they had names.
+    positions : list of int
+        Of the columns in use. They are sorted by name, if any, so that the order of a frame changes nothing.
+    column_kinds : list of Kind
+        Of the columns in use.
+    wide_sparse : bool
+        Whether the data is a sparse matrix, of which `positions` are only the most filled columns.
+    encoders : list of Encoder
+    decimal : {".", ",", None}
+        The decimal mark of the training data, if its texts showed one.
+    day_first : bool or None
+        Whether its dates had the day before the month, if that is known.
+    """
 
     n_columns: int
     names: list[str] | None
-    positions: list[int]  # of the columns in use: by name where they have names, so their order is no matter
+    positions: list[int]
     column_kinds: list[Kind]
     wide_sparse: bool = False
     encoders: list[Encoder] = field(default_factory=list)
+    decimal: str | None = None
+    day_first: bool | None = None
 
     @classmethod
     def choose(
@@ -85,7 +107,8 @@ class Schema:
         positions = sorted(kept, key=names.__getitem__) if names else kept
         kinds = [kinds[i] for i in positions]
         encoders, lacking = media.encoders(kinds) if media else ([], [])
-        return cls(n_columns, names, positions, kinds, encoders=encoders), notices + lacking
+        shown = _conventions(table, positions, kinds) if isinstance(table, pd.DataFrame) else ()
+        return cls(n_columns, names, positions, kinds, False, encoders, *shown), notices + lacking
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -158,7 +181,7 @@ class Schema:
             if kind == "category":
                 categories.append(as_category(frame[label]))
             elif kind in WIDTHS and i not in plain:
-                numbers[:, starts[i] : starts[i + 1]] = as_numbers(frame[label], kind)
+                numbers[:, starts[i] : starts[i + 1]] = as_numbers(frame[label], kind, self.day_first)
         return self._add_media(Values(numbers, categories), frame, labels)
 
     def _plain_numbers(self, frame: pd.DataFrame, labels: Any) -> dict[int, int]:
@@ -206,6 +229,17 @@ class Schema:
             if kind == "image":
                 shown.isetitem(position, _absolute(table.iloc[:, position]))
         return shown.set_axis(self.column_kinds, axis=1) if list(shown.columns) == [0] else shown
+
+
+def _conventions(
+    frame: pd.DataFrame, positions: list[int], kinds: list[Kind]
+) -> tuple[str | None, bool | None]:
+    """Return the decimal mark and the order of dates of the first columns of text that were read with one."""
+    types = frame.dtypes.tolist()
+    of_texts = [kind for i, kind in zip(positions, kinds, strict=True) if types[i].kind in "OU"]
+    marks = (DECIMAL_MARK[kind] for kind in of_texts if kind in DECIMAL_MARK)
+    orders = (DAY_FIRST[kind] for kind in of_texts if DAY_FIRST.get(kind) is not None)
+    return next(marks, None), next(orders, None)
 
 
 def _notices(findings: dict[Any, Finding], *, strict: bool) -> list[str]:

@@ -129,7 +129,9 @@ def fit_model(review: Review, seed: int, progress: Progress, **options: Any) -> 
     model = RobustClassifier(text=dataset.texts, image=dataset.images, random_state=seed, **options)
     with encoding_shown(progress, learning):
         weight = typo_weights(dataset.labels)
-        return model.fit(review.features, dataset.labels, weight, dataset.groups, review.checked)
+        model.fit(review.features, dataset.labels, weight, dataset.groups, review.checked)
+    dataset.keep_conventions_in(model)
+    return model
 
 
 def _trusted(names: Sequence[str], classes: np.ndarray) -> list[str]:

@@ -9,25 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from truelabel.data.parse.columns import Unread, tell_unread
+from truelabel.data.parse.columns import Parsed, Unread, add_unread, tell_unread
 from truelabel.data.parse.notation import Conventions
-from truelabel.data.parts import Parted
 from truelabel.data.read.reading import open_table
-from truelabel.data.read.table import Table, counted, listed
+from truelabel.data.read.table import counted, listed
 from truelabel.data.write.swap import settle
 from truelabel.data.write.writing import WRITABLE, write_table
 from truelabel.features.encoders.source import Encoder
 from truelabel.features.unreadable import UnreadableImagesError, skipped_notice
 from truelabel.store.folder import MODEL, check_output_file, read_summary
 from truelabel.store.model_file import load_model
-from truelabel.threads import all_cores, parts
+from truelabel.threads import all_cores
 from truelabel.workflow.inputs.media import encoding_shown
 from truelabel.workflow.inputs.new_rows import NewRows, read_new_rows
-from truelabel.workflow.inputs.streaming import PartReader, add_unread, check_outside, in_parts
+from truelabel.workflow.inputs.streaming import check_outside, in_parts
 from truelabel.workflow.progress import Progress, silent
 
 PROBABILITY = "p_"
-HELD_CELLS = 16_000_000  # rows x classes that are predicted before they are written
 
 
 @dataclass
@@ -58,7 +56,7 @@ def predict(
     Parameters
     ----------
     run : str or Path
-        A folder that `fit` or `train` wrote, or the model file in it.
+        A folder that `fit` or `train` wrote, or a model file.
     data : str or Path
         A table, as in `fit`, with the columns that the model uses, in any order and among any others. For a
         model of images alone, also one image or a folder of them.
@@ -87,19 +85,18 @@ def predict(
         model.use_network(network)
     if encoder:
         _move_encoders(model, [encoder] if isinstance(encoder, str | Path) else encoder)
-    fitted = read_summary(model_path.parent).get("conventions", {})
-    conventions = Conventions(
-        fitted.get("decimal"), fitted.get("day_first") if day_first is None else day_first
-    )
+    trained = _conventions(model, model_path)
 
     with in_parts(progress, scheduler) as passes:
         passes(f"Reading {Path(data).name}")
-        new = read_new_rows(Path(data), model, conventions, passes, id=id, image=image, sheet=sheet)
-        passes(predicting := f"Predicting {counted(new.n_rows, 'row')}")
+        new = read_new_rows(
+            Path(data), model, trained, passes, id=id, image=image, sheet=sheet, day_first=day_first
+        )
+        passes(predicting := f"Predicting {counted(len(new.parts), 'row')}")
         result = Predictions(out, pd.Series(0, model.classes_), new.notices)
         out.parent.mkdir(parents=True, exist_ok=True)
         with encoding_shown(progress, predicting), all_cores():
-            write_table(_lines(model, new, result), out)
+            write_table(_lines(model, new, result, Path(data).name), out)
     return result
 
 
@@ -111,11 +108,11 @@ class _Predicted(NamedTuple):
     unread: dict[str, Unread]
 
 
-def _lines(model: Any, new: NewRows, result: Predictions) -> Iterator[pd.DataFrame]:
+def _lines(model: Any, new: NewRows, result: Predictions, file: str) -> Iterator[pd.DataFrame]:
     """Yield the predictions a part at a time, and complete the `result` on the way."""
     unreadable: dict[int, str] = {}
-    unread = dict(new.unread)
-    for part, found in _predict_parts(model, new):
+    unread: dict[str, Unread] = {}
+    for part, found in new.parts.then(partial(_predict, model)).results(len(model.classes_)):
         failed = {part.start + row: name for row, name in found.unreadable.items()}
         unreadable |= failed
         add_unread(unread, found.unread)
@@ -129,34 +126,30 @@ def _lines(model: Any, new: NewRows, result: Predictions) -> Iterator[pd.DataFra
         )
         if kept.any():
             yield pd.concat([pd.DataFrame(named), each_class], axis="columns")[kept]
-    if len(unreadable) == new.n_rows:
+    if len(unreadable) == len(new.parts):
         raise UnreadableImagesError(unreadable)
-    result.notices += tell_unread(unread, new.name) + [skipped_notice(unreadable)] * bool(unreadable)
+    result.notices += tell_unread(unread, file) + [skipped_notice(unreadable)] * bool(unreadable)
 
 
-def _predict_parts(model: Any, new: NewRows) -> Iterator[tuple[slice, _Predicted]]:
-    n_classes = len(model.classes_)
-    if new.reader is not None:
-        parted = Parted(new.X, width=model.columns_.encoded_width)
-        yield from parted.then(partial(_read_and_predict, model, new.reader, new.names)).results(n_classes)
-        return
-    pieces = parts(new.n_rows, n_classes, HELD_CELLS)
-    for part in pieces:
-        yield part, _predict(model, new.X if len(pieces) == 1 else new.X[part])
-
-
-def _read_and_predict(model: Any, reader: PartReader, names: dict[str, str], table: Table) -> _Predicted:
-    frame, unread = reader.read(table)
-    return _predict(model, frame.rename(columns=names))._replace(unread=unread)
-
-
-def _predict(model: Any, X: Any) -> _Predicted:
+def _predict(model: Any, part: Parsed) -> _Predicted:
+    X, unread = part
     try:
-        return _Predicted(model.predict_proba(X), {}, {})
+        return _Predicted(model.predict_proba(X), {}, unread)
     except UnreadableImagesError as error:
         others = X.iloc[np.delete(np.arange(len(X)), list(error.names))]  # they are in the cache by now
         found = model.predict_proba(others) if len(others) else np.empty((0, len(model.classes_)))
-        return _Predicted(found, error.names, {})
+        return _Predicted(found, error.names, unread)
+
+
+def _conventions(model: Any, path: Path) -> Conventions:
+    """Return how the training data wrote numbers and dates. A model from 0.1.0 left that to its run's summary."""
+    if (
+        model.columns_
+        and (held := Conventions(model.columns_.decimal, model.columns_.day_first)) != Conventions()
+    ):
+        return held
+    recorded = read_summary(path.parent).get("conventions", {})
+    return Conventions(recorded.get("decimal"), recorded.get("day_first"))
 
 
 def _move_encoders(model: Any, names: Sequence[str | Path]) -> None:

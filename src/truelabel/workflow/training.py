@@ -99,6 +99,7 @@ def train(
     review = open_review(out, replace(loaded.dataset, labels=labels), checked)
     shared = {"groups": loaded.dataset.groups, "checked": _by_position(review), "test": loaded.test}
     model.fit(loaded.X, labels, **shared)
+    loaded.dataset.keep_conventions_in(model)
     figures = [] if test is None else [model.evaluation_]
     for seed in seeds[1:]:
         repeat = nn.NeuralClassifier(**model.get_params(deep=False) | {"random_state": seed})

@@ -1,39 +1,30 @@
 """The cells of one column, and the ways in which they can be read. Each way is worked out at most once."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from truelabel.data.parse.dates import ISO, Dates, date_formats, mostly_dates
 from truelabel.data.parse.numbers import Readings, read_numbers
+from truelabel.data.parse.quantities import read_quantities
 from truelabel.data.read.table import Table
+from truelabel.spelling import TRUTH_DIGITS
 
 # Among numbers and dates these mean "no value", in any letter case. Among categories they are categories.
-MISSING = [
-    "",
-    "NA",
-    "N/A",
-    "n.a.",
-    "NaN",
-    "NaT",
-    "null",
-    "None",
-    "nil",
-    "missing",
-    "?",
-    ".",
-    "-",
-    "--",
-    r"\N",
-]
-MISSING += ["\N{EN DASH}", "\N{EM DASH}", "inf", "-inf", "Infinity", "-Infinity"]
+MISSING = ["", "NA", "N/A", "n.a.", "NaN", "NaT", "null", "None", "nil", "missing", r"\N"]
+MISSING += ["?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "inf", "-inf", "Infinity", "-Infinity"]
 MISSING += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 FIRST = 1000  # values that are tried before the rest
 
 
 class Cells:
-    """A column of a table.
+    """A column of a file.
+
+    The fingerprints of rows are made of what is read here, so it must never take more texts for numbers or dates.
 
     Attributes
     ----------
@@ -43,6 +34,8 @@ class Cells:
     has_fractions : bool
         Whether the file itself says that a point in it is a decimal point.
     """
+
+    min_share = 0.9  # of the distinct texts, that make it a column of numbers or of dates
 
     def __init__(self, table: Table, name: str) -> None:
         self.table, self.name, self.column = table, name, table.cells[name]
@@ -92,6 +85,66 @@ class Cells:
     def numbers(self) -> Readings:
         """What the `texts` mean as numbers."""
         return read_numbers(self.texts)
+
+    @cached_property
+    def dates(self) -> Dates:
+        """What the `texts` mean as dates."""
+        return Dates(self.texts.to_pandas())
+
+    def are_numbers(self) -> bool:
+        """Tell whether enough of the texts are numbers."""
+        first = read_numbers(self.texts[:FIRST]).numbers()
+        return np.isnan(first).sum() < len(first) / 2 and self._are_enough(self.numbers)
+
+    def are_quantities(self) -> bool:
+        """Tell whether the texts are numbers only as `FrameCells` reads them, so that they are left to the model."""
+        if self._are_enough(self.numbers):
+            return False
+        return self._are_enough(read_quantities(self.texts.to_pylist()))
+
+    def may_be_dates(self) -> bool:
+        """Tell whether it is worth reading the texts as dates."""
+        return mostly_dates(self.dates.texts)
+
+    def date_formats(self) -> tuple[str, ...]:
+        """Return the formats to read them by."""
+        return date_formats(self.dates.texts)
+
+    def _are_enough(self, readings: Readings) -> bool:
+        return bool(not len(self.texts) or np.isfinite(readings.numbers()).mean() >= self.min_share)
+
+
+class FrameCells(Cells):
+    """The distinct texts of a column that a model is given, by a user or by a file's reader.
+
+    A model has no way to report a value that it skips, so every text must read. In return it knows more
+    spellings: quantities, true and false among numbers, and every form of ISO 8601.
+    """
+
+    min_share = 1.0
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        valid = pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
+        super().__init__(Table(Path(), pa.table({"": valid})), "")
+
+    @cached_property
+    def numbers(self) -> Readings:
+        """What the `texts` mean as numbers or, unless all are such, as quantities."""
+        if self._are_enough(readings := read_numbers(self.texts)):
+            return readings
+        return read_quantities([TRUTH_DIGITS.get(text, text) for text in self.texts.to_pylist()])
+
+    def are_numbers(self) -> bool:
+        """Tell whether all texts are numbers or quantities."""
+        return self._are_enough(self.numbers)
+
+    def may_be_dates(self) -> bool:
+        """Say yes, since ISO 8601 allows dates that do not look like one, such as 2024-01."""
+        return True
+
+    def date_formats(self) -> tuple[str, ...]:
+        """Return ISO 8601, and the formats of the other texts."""
+        return ISO + date_formats(self.dates.texts[self.dates.read(ISO).isna()])
 
 
 def _cast(column: pa.ChunkedArray) -> np.ndarray:

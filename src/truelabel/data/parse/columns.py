@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truelabel.data.parse.cells import FIRST, Cells
-from truelabel.data.parse.dates import parse_dates
-from truelabel.data.parse.notation import Conventions, Notation, notation_of, settle
+from truelabel.data.parse.notation import Conventions, Kind, Notation, notation_of, settle
+from truelabel.data.parts import take_rows
 from truelabel.data.read.table import Table, counted, listed
 
 MAX_EXAMPLES = 1000
@@ -18,7 +19,7 @@ MAX_EXAMPLES = 1000
 
 @dataclass(frozen=True)
 class Unread:
-    """The values of a column of numbers or dates that are none, and so count as missing."""
+    """The values in a column of numbers or dates that cannot be read as such, and so count as missing."""
 
     kind: str
     examples: list[str]
@@ -28,6 +29,17 @@ class Unread:
     def __add__(self, other: "Unread") -> "Unread":
         examples = list(dict.fromkeys(self.examples + other.examples))[:MAX_EXAMPLES]
         return Unread(self.kind, examples, self.count + other.count, self.filled + other.filled)
+
+
+class Parsed(NamedTuple):
+    """Some rows with typed columns, and the values among them that could not be read."""
+
+    frame: Any
+    unread: dict[str, Unread]
+
+    def take(self, rows: slice) -> "Parsed":
+        """Return a part of the rows. The first part gets all of `unread`, so that the parts add up."""
+        return Parsed(take_rows(self.frame, rows), {} if rows.start else self.unread)
 
 
 @dataclass
@@ -42,7 +54,7 @@ class TypedColumns:
 
 
 def read_columns(
-    table: Table, kinds: Mapping[str, str | None], fallback: Conventions | None = None, *, dates: bool = True
+    table: Table, kinds: Mapping[str, Kind | None], fallback: Conventions | None = None, *, dates: bool = True
 ) -> TypedColumns:
     """Convert columns of a table to numbers, dates or categories.
 
@@ -50,7 +62,7 @@ def read_columns(
     ----------
     table : Table
         The file's cells.
-    kinds : mapping of column name to {"number", "date", "category", "text", None}
+    kinds : mapping of column name to Kind or None
         The columns to convert. With None, the values decide.
     fallback : Conventions, optional
         Used only for values that the file itself leaves open.
@@ -60,34 +72,33 @@ def read_columns(
     cells = {name: Cells(table, name) for name in kinds}
     notations = {name: notation_of(cells[name], kind, dates=dates) for name, kind in kinds.items()}
     conventions, notices = settle(notations, fallback or Conventions(), table.delimiter)
-    columns, unread = {}, {}
-    for name, notation in notations.items():
-        if notation.kind in ("number", "date"):
-            values, unread[name] = _values(cells.pop(name), notation)
-            columns[name] = whole_if_possible(values) if notation.kind == "number" else values
-        else:
-            columns[name] = _categories(cells.pop(name), notation).dictionary_decode().to_pandas()
-    frame = pd.DataFrame(columns, pd.RangeIndex(len(table)), copy=False)
+    frame, unread = parse_columns(cells, notations, len(table))
     return TypedColumns(frame, notations, conventions, notices, unread)
 
 
-def read_part(table: Table, notations: Mapping[str, Notation]) -> tuple[pd.DataFrame, dict[str, Unread]]:
-    """Convert a part of a table by the notations of the whole.
+def parse_columns(
+    cells: dict[str, Cells], notations: Mapping[str, Notation], n_rows: int, *, compact: bool = False
+) -> Parsed:
+    """Convert columns by their notations, emptying `cells` on the way to free their memory.
 
-    The numbers come first, all as floats, and categories are categorical.
+    A `compact` frame is for a model alone: its numbers are one block of floats and its texts are categorical, which
+    pandas handles faster. Any other frame has integers and plain text, as people expect to see them.
     """
-    # In one block, since pandas spends longer on a column of a wide table than on its values.
-    numbers = [name for name, notation in notations.items() if notation.kind == "number"]
-    block, others, unread = np.empty((len(numbers), len(table))), {}, {}
-    for values, name in zip(block, numbers, strict=True):
-        values[:], unread[name] = _values(Cells(table, name), notations[name])
+    columns, unread = {}, {}
     for name, notation in notations.items():
-        if notation.kind == "date":
-            others[name], unread[name] = _values(Cells(table, name), notation)
-        elif notation.kind != "number":
-            others[name] = _categories(Cells(table, name), notation).to_pandas()
-    first = pd.DataFrame(block.T, columns=numbers, copy=False)
-    return pd.concat([first, pd.DataFrame(others, first.index)], axis="columns"), unread
+        if notation.kind in ("number", "date"):
+            values, unread[name] = parse_cells(cells.pop(name), notation)
+            columns[name] = values if compact or notation.kind == "date" else whole_if_possible(values)
+        else:
+            texts = _categories(cells.pop(name), notation)
+            columns[name] = (texts if compact else texts.dictionary_decode()).to_pandas()
+    return Parsed(pd.DataFrame(columns, pd.RangeIndex(n_rows), copy=compact), unread)
+
+
+def add_unread(total: dict[str, Unread], part: dict[str, Unread]) -> None:
+    """Count a part's unread values in with those before it."""
+    for name, found in part.items():
+        total[name] = total[name] + found if name in total else found
 
 
 def tell_unread(unread: Mapping[str, Unread], file: str) -> list[str]:
@@ -113,7 +124,7 @@ def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if whole and np.abs(numbers).max(initial=0) < 2**53 else numbers
 
 
-def _values(cells: Cells, notation: Notation) -> tuple[np.ndarray, Unread]:
+def parse_cells(cells: Cells, notation: Notation) -> tuple[np.ndarray, Unread]:
     """Return a column of numbers or dates. What is neither, or is infinite, is missing."""
     decimal = "." if cells.has_fractions else notation.decimal or "."
     if notation.kind == "date" and cells.is_date:
@@ -126,7 +137,7 @@ def _values(cells: Cells, notation: Notation) -> tuple[np.ndarray, Unread]:
 
     # The rest is worked out once for each distinct text.
     if notation.kind == "date":
-        found = parse_dates(cells.texts.to_pandas(), notation.formats, notation.day_first).to_numpy()
+        found = cells.dates.read(notation.formats, notation.day_first).to_numpy()
     elif np.isnan(found := _truths(cells.texts)).any():
         found = cells.numbers.numbers(decimal)
     texts, codes = cells.encoded

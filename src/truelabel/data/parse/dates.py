@@ -13,7 +13,8 @@ _DATE = re.compile(
 # pandas guesses no format whose year has two digits.
 _SHORT_YEARS = ["%d/%m/%y", "%d/%m/%y %H:%M", "%d.%m.%y", "%d-%m-%y", "%d-%b-%y", "%d %b %y"]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
-SAMPLE = 200
+ISO = ("ISO8601",)
+SAMPLE = 200  # texts whose shapes are looked at
 
 
 def mostly_dates(texts: pd.Series) -> bool:
@@ -22,40 +23,40 @@ def mostly_dates(texts: pd.Series) -> bool:
     return sum(map(_is_shaped, sample)) > len(sample) / 2
 
 
-def read_dates(texts: pd.Series, formats: list[str] | None = None) -> dict[bool | None, pd.Series]:
-    """Return the best readings of distinct texts as dates, with NaT where a text is no date.
+class Dates:
+    """Some distinct texts, read as dates. No list of formats is tried twice."""
 
-    The keys are True for day first, False for month first, and None where the order is plain. Two readings
-    mean that the texts fit both orders equally well. Without `formats`, none means that they are not dates.
+    def __init__(self, texts: pd.Series) -> None:
+        self.texts = texts
+        self._read: dict[tuple[str, ...], pd.Series] = {(): pd.Series(pd.NaT, texts.index, "datetime64[us]")}
 
-    >>> list(read_dates(pd.Series(["31/01/2024", "01/02/2024"])))
-    [True]
-    """
-    if formats is None and not mostly_dates(texts):
-        return {}
-    formats = date_formats(texts) if formats is None else formats
-    day_first = parse_dates(texts, formats, True)
-    if not any(re.match(r"%d\W%m", form) for form in formats):
-        return {None: day_first}
-    readings: dict[bool | None, pd.Series] = {True: day_first, False: parse_dates(texts, formats, False)}
-    if day_first.equals(readings[False]):
-        return {None: day_first}
-    most = max(dates.count() for dates in readings.values())
-    return {order: dates for order, dates in readings.items() if dates.count() == most}
+    def read(self, formats: tuple[str, ...], day_first: bool | None = None) -> pd.Series:
+        """Read each text by the first of the `date_formats` that fits it, or as NaT."""
+        tried: tuple[str, ...] = ()
+        for form in formats or ISO:
+            dates = self._read[tried]
+            tried += (re.sub(r"^%d(\W)%m", r"%m\1%d", form) if day_first is False else form,)
+            if tried not in self._read:
+                more = pd.to_datetime(self.texts[dates.isna()], format=tried[-1], errors="coerce", utc=True)
+                self._read[tried] = dates.fillna(more.dt.tz_localize(None).astype("datetime64[us]"))
+        return self._read[tried]
+
+    def best_readings(self, formats: tuple[str, ...]) -> dict[bool | None, pd.Series]:
+        """Return the readings that leave the fewest texts unread.
+
+        The keys are True for day first, False for month first, and None where the order makes no difference.
+
+        >>> list(Dates(pd.Series(["31/01/2024", "01/02/2024"])).best_readings(("%d/%m/%Y",)))
+        [True]
+        """
+        readings = {day_first: self.read(formats, day_first) for day_first in (True, False)}
+        if readings[True].equals(readings[False]):
+            return {None: readings[True]}
+        most = max(dates.count() for dates in readings.values())
+        return {order: dates for order, dates in readings.items() if dates.count() == most}
 
 
-def parse_dates(texts: pd.Series, formats: list[str], day_first: bool | None) -> pd.Series:
-    """Read each text by the first of the `date_formats` that fits it, or as NaT."""
-    dates = pd.Series(pd.NaT, index=texts.index, dtype="datetime64[us]")
-    for form in formats or ["ISO8601"]:
-        left = texts[dates.isna()]
-        ordered = re.sub(r"^%d(\W)%m", r"%m\1%d", form) if day_first is False else form
-        parsed = pd.to_datetime(left, format=ordered, errors="coerce", utc=True)
-        dates[left.index] = parsed.dt.tz_localize(None).astype("datetime64[us]")
-    return dates
-
-
-def date_formats(texts: pd.Series) -> list[str]:
+def date_formats(texts: pd.Series) -> tuple[str, ...]:
     """Return the formats of those texts that are dates, each with the day before the month where the order is open."""
     formats: dict[str, None] = {}
     shapes = {
@@ -66,7 +67,7 @@ def date_formats(texts: pd.Series) -> list[str]:
             form = "ISO8601" if _ISO.match(text) else guess_datetime_format(text)
         formats |= dict.fromkeys([re.sub(r"^%m(\W)%d", r"%d\1%m", form)] if form else _SHORT_YEARS)
     # May is both a month's name and its short form.
-    return list(formats | dict.fromkeys(form.replace("%B", "%b") for form in formats))
+    return tuple(formats | dict.fromkeys(form.replace("%B", "%b") for form in formats))
 
 
 def _sample(texts: pd.Series) -> list[str]:

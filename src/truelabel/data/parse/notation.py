@@ -1,6 +1,6 @@
-"""What each column holds, and how it writes its numbers or dates. The columns of a file settle each other's doubts."""
+"""Infer what a column holds, and how it writes its numbers or dates."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -8,11 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truelabel.data.parse.cells import FIRST, Cells
-from truelabel.data.parse.dates import date_formats, mostly_dates, read_dates
 from truelabel.data.parse.numbers import read_numbers
-from truelabel.data.parse.quantities import read_quantities
 
-MOSTLY = 0.9  # a column holds numbers, or dates, if this share of its distinct values does
+# What a model knows of a column. The longer names say how training read texts such as 1,234 and 01/02/2024.
+Kind = Literal[
+    "number",
+    "decimal-comma number",
+    "date",
+    "day-first date",
+    "month-first date",
+    "category",
+    "text",
+    "image",
+]
+DECIMAL_MARK: dict[Kind, str] = {"number": ".", "decimal-comma number": ","}
+DAY_FIRST: dict[Kind, bool | None] = {"date": None, "day-first date": True, "month-first date": False}
+
 _DECIMAL_POINT = r"^-?0\.|\d{4}\.|\.(\d{1,2}|\d{4,})$"  # where a point cannot separate thousands
 
 
@@ -41,20 +52,20 @@ class Notation:
 
     kind: Literal["number", "date", "category", "empty"]
     decimal: str | None = None
-    formats: list[str] = field(default_factory=list)
+    formats: tuple[str, ...] = ()
     day_first: bool | None = None
-    doubtful: str | None = None  # a value that reads two ways, for all that the column itself shows
+    ambiguous: str | None = None  # a value that reads two ways, if the column does not show which is meant
 
 
-def notation_of(cells: Cells, kind: str | None, *, dates: bool) -> Notation:
-    """Return what a column shows by itself. Without a `kind`, the values decide; without `dates`, text is none."""
-    if cells.is_date and kind in (None, "date"):
+def notation_of(cells: Cells, kind: Kind | None = None, *, dates: bool = True) -> Notation:
+    """Return how a column is written. Without a `kind`, the values decide; without `dates`, no text is a date."""
+    if cells.is_date and (kind is None or kind in DAY_FIRST):
         return Notation("date")
-    if kind in (None, "number") and (found := _as_numbers(cells, known=bool(kind))):
+    if (kind is None or kind in DECIMAL_MARK) and (found := _as_numbers(cells, kind)):
         return found
     if kind is None and not len(cells.texts):
         return Notation("empty")
-    if kind in (None, "date") and dates and (found := _as_dates(cells, known=bool(kind))):
+    if (kind is None or kind in DAY_FIRST) and dates and (found := _as_dates(cells, kind)):
         return found
     return Notation("category")
 
@@ -62,7 +73,7 @@ def notation_of(cells: Cells, kind: str | None, *, dates: bool) -> Notation:
 def settle(
     notations: dict[str, Notation], fallback: Conventions, delimiter: str | None
 ) -> tuple[Conventions, list[str]]:
-    """Complete each notation by what the other columns show or, failing that, by the `fallback`.
+    """Complete each notation of a file by what its other columns show or, failing that, by the `fallback`.
 
     Returns the conventions of the file, and a notice of each guess.
     """
@@ -74,60 +85,48 @@ def settle(
     for name, found in notations.items():
         if found.kind == "number" and not found.decimal:
             found.decimal = shown.decimal or "."
-            if not shown.decimal and found.doubtful and (delimiter == ";" or "," in found.doubtful):
-                found.decimal = fallback.decimal or (
-                    "," if delimiter == ";" and "," in found.doubtful else "."
-                )
-                notices.append(_guessed(name, found.doubtful, found.decimal))
+            if not shown.decimal and found.ambiguous and (delimiter == ";" or "," in found.ambiguous):
+                guess = "," if delimiter == ";" and "," in found.ambiguous else "."
+                found.decimal = fallback.decimal or guess
+                notices.append(_guessed(name, found.ambiguous, found.decimal))
         elif found.kind == "date" and found.day_first is None:
             found.day_first = fallback.day_first if shown.day_first is None else shown.day_first
-            if found.doubtful and found.day_first is None:
+            if found.ambiguous and found.day_first is None:
                 raise ValueError(
-                    f"The dates in column {name!r}, such as {found.doubtful!r}, could have the day or the month "
+                    f"The dates in column {name!r}, such as {found.ambiguous!r}, could have the day or the month "
                     "first. Say which with --day-first or --month-first."
                 )
-            shown.day_first = found.day_first if found.doubtful else shown.day_first
+            shown.day_first = found.day_first if found.ambiguous else shown.day_first
     return shown, notices
 
 
-def _as_numbers(cells: Cells, *, known: bool) -> Notation | None:
-    if cells.plain is not None and (known or not np.isnan(cells.plain).all()):
+def _as_numbers(cells: Cells, kind: Kind | None) -> Notation | None:
+    if cells.plain is not None and (kind or not np.isnan(cells.plain).all()):
         if cells.has_fractions or not cells.has_point:
             return Notation("number")
         if pc.any(pc.match_substring_regex(cells.column[:FIRST], _DECIMAL_POINT)).as_py():
             return Notation("number", ".")
-    if not known:
-        first = read_numbers(cells.texts[:FIRST]).numbers()
-        if np.isnan(first).sum() >= len(first) / 2 or np.isfinite(cells.numbers.numbers()).mean() < MOSTLY:
-            return None
-    elif _are_quantities(cells):
+    if cells.are_quantities() if kind else not cells.are_numbers():
         return None
     if cells.has_fractions:
         return Notation("number")
-    two_ways = cells.texts.filter(cells.numbers.open)
-    return Notation("number", cells.numbers.shown, doubtful=two_ways[0].as_py() if len(two_ways) else None)
+    two_ways = cells.texts.filter(cells.numbers.ambiguous)
+    if cells.numbers.shown or not len(two_ways):
+        return Notation("number", cells.numbers.shown)
+    return Notation("number", "," if kind == "decimal-comma number" else None, ambiguous=two_ways[0].as_py())
 
 
-def _are_quantities(cells: Cells) -> bool:
-    """Tell whether a column of numbers is to stay text, as it would at fit, for the model to read."""
-    if not len(cells.texts) or np.isfinite(cells.numbers.numbers()).mean() >= MOSTLY:
-        return False
-    return bool(np.isfinite(read_quantities(cells.texts.to_pylist()).numbers()).mean() >= MOSTLY)
-
-
-def _as_dates(cells: Cells, *, known: bool) -> Notation | None:
-    texts = cells.texts.to_pandas()
-    if not (known or mostly_dates(texts)):
+def _as_dates(cells: Cells, kind: Kind | None) -> Notation | None:
+    if not (kind or cells.may_be_dates()):
         return None
-    formats = date_formats(texts)
-    (order, dates), *other = read_dates(texts, formats).items()
-    if not known and dates.count() < MOSTLY * len(texts):
+    formats = cells.date_formats()
+    (order, dates), *other = cells.dates.best_readings(formats).items()
+    if not kind and dates.count() < cells.min_share * len(dates):
         return None
-    if other:
-        return Notation(
-            "date", formats=formats, doubtful=texts[dates.notna() & (dates != other[0][1])].iloc[0]
-        )
-    return Notation("date", formats=formats, day_first=order)
+    if not other:
+        return Notation("date", formats=formats, day_first=order)
+    two_ways = cells.dates.texts[dates.notna() & (dates != other[0][1])]
+    return Notation("date", formats=formats, day_first=DAY_FIRST[kind or "date"], ambiguous=two_ways.iloc[0])
 
 
 def _guessed(name: str, text: str, decimal: str) -> str:

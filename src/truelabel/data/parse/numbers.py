@@ -18,7 +18,7 @@ class Readings(NamedTuple):
     comma: np.ndarray
 
     @property
-    def open(self) -> np.ndarray:
+    def ambiguous(self) -> np.ndarray:
         """Which texts read both ways, as 1,234 does."""
         return np.abs(self.point - self.comma) > 0
 

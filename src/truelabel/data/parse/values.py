@@ -1,40 +1,19 @@
-"""One column: what kind it is, and its values read as that kind, whatever type they come in."""
-
-from collections.abc import Callable
-from functools import partial
-from typing import Literal
+"""A column of a frame: what kind it is, and its values read as that kind, whatever type they come in."""
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pandas.api import types
 
-from truelabel.data.parse.cells import MISSING
-from truelabel.data.parse.dates import read_dates
-from truelabel.data.parse.numbers import Readings, read_numbers
-from truelabel.data.parse.quantities import read_quantities
-from truelabel.spelling import TRUTH_DIGITS, spell_value
-
-# The longer names settle texts that read two ways, such as 1,234 and 01/02/2024, as the training data did.
-Kind = Literal[
-    "number",
-    "decimal-comma number",
-    "date",
-    "day-first date",
-    "month-first date",
-    "category",
-    "text",
-    "image",
-]
-DECIMAL_MARK: dict[Kind, str] = {"number": ".", "decimal-comma number": ","}
-DAY_FIRST: dict[Kind, bool | None] = {"date": None, "day-first date": True, "month-first date": False}
+from truelabel.data.parse.cells import FrameCells
+from truelabel.data.parse.columns import parse_cells
+from truelabel.data.parse.notation import DAY_FIRST, DECIMAL_MARK, Kind, Notation, notation_of
+from truelabel.spelling import spell_value
 
 DATE_PARTS = 4
 WIDTHS = dict.fromkeys(DECIMAL_MARK, 1) | dict.fromkeys(DAY_FIRST, DATE_PARTS)  # of what `as_numbers` gives
 MAX_CODES = 32  # digits in a text column with no more values than this are codes, not amounts
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "timedelta", "timedelta64"}
 _DATES = {"date", "datetime", "datetime64", "period"}
-_MISSING = {word.lower() for word in MISSING}
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -44,25 +23,17 @@ def kind_of(column: pd.Series) -> Kind:
         return "number"
     if inferred in _DATES:
         return "date"
-    if inferred == "categorical":
+    if inferred == "categorical" or len(levels := as_category(column.iloc[:10_000])[1]) <= MAX_CODES:
         return "category"
-    return _kind_of_texts(column)
-
-
-def _kind_of_texts(column: pd.Series) -> Kind:
-    first = _filled_levels(column.iloc[:10_000])
-    if len(first) <= MAX_CODES:
+    # Most columns that are neither numbers nor dates show it in their first values.
+    first = FrameCells(levels[: 10 * MAX_CODES]).texts.to_pylist()
+    if len(first) <= MAX_CODES or notation_of(FrameCells(first[:MAX_CODES])).kind == "category":
         return "category"
-    first = first[:MAX_CODES]  # most columns that are neither numbers nor dates show it at once
-    if _parse_numbers(first).notna().all():
-        readings = _number_readings(_filled_levels(column))
-        if not np.isnan(readings.numbers()).any():
-            return "decimal-comma number" if readings.shown == "," else "number"
-    if _parse_dates(first, day_first=True).notna().all():
-        orders = _date_readings(_filled_levels(column))
-        for kind, day_first in DAY_FIRST.items():
-            if list(orders) == [day_first] and orders[day_first].notna().all():
-                return kind
+    found = notation_of(FrameCells(as_category(column)[1]))
+    if found.kind == "number":
+        return "decimal-comma number" if found.decimal == "," else "number"
+    if found.kind == "date" and not found.ambiguous:
+        return next(kind for kind, day_first in DAY_FIRST.items() if day_first == found.day_first)
     return "category"
 
 
@@ -72,10 +43,13 @@ def is_prose(column: pd.Series) -> bool:
     return bool(texts and np.mean([len(text.split()) for text in texts]) >= 3)
 
 
-def as_numbers(column: pd.Series, kind: Kind) -> np.ndarray:
-    """Return a column of numbers or dates as floats of shape (n_rows, ``WIDTHS[kind]``)."""
+def as_numbers(column: pd.Series, kind: Kind, day_first: bool | None = None) -> np.ndarray:
+    """Return a column of numbers or dates as floats of shape (n_rows, ``WIDTHS[kind]``).
+
+    `day_first` settles dates whose order neither they nor the `kind` shows.
+    """
     if kind in DAY_FIRST:
-        return _as_date_parts(column, DAY_FIRST[kind])
+        return _as_date_parts(column, day_first if kind == "date" else DAY_FIRST[kind])
     return as_number(column, DECIMAL_MARK[kind])[:, None]
 
 
@@ -86,16 +60,22 @@ def as_number(column: pd.Series, decimal: str = ".") -> np.ndarray:
     if types.infer_dtype(column, skipna=True).startswith("timedelta"):
         column = pd.to_timedelta(column).dt.total_seconds()
     elif not types.is_numeric_dtype(column):
-        column = _parse(column, partial(_parse_numbers, decimal=decimal), "numbers")
+        codes, levels = as_category(column)
+        return _parse_all(FrameCells(levels), Notation("number", decimal), column.name)[codes]
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _as_date_parts(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
+def _as_date_parts(column: pd.Series, day_first: bool | None) -> np.ndarray:
     """Return, in UTC, the days since 1970, the weekday, the day of the year and the hour."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     elif not types.is_datetime64_any_dtype(column):
-        column = _parse(column, partial(_parse_dates, day_first=day_first), "dates (such as 2024-12-31)")
+        codes, levels = as_category(column)
+        found = notation_of(cells := FrameCells(levels), "date")
+        if found.ambiguous and day_first is None:
+            raise _unreadable(column.name, "date", found.ambiguous)
+        found.day_first = day_first if found.ambiguous else found.day_first
+        column = pd.Series(_parse_all(cells, found, column.name)[codes])
     moments = column.to_numpy(dtype="datetime64[us]", na_value=np.datetime64("NaT"))
     days = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     into_year = (moments - moments.astype("datetime64[Y]")) / np.timedelta64(1, "D")
@@ -116,47 +96,16 @@ def as_category(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return merged[codes], levels
 
 
-def _are_missing(texts: np.ndarray) -> np.ndarray:
-    return np.array([text.lower() in _MISSING for text in texts], dtype=bool)
+def _parse_all(cells: FrameCells, notation: Notation, name: object) -> np.ndarray:
+    values, unread = parse_cells(cells, notation)
+    if unread.count:
+        raise _unreadable(name, notation.kind, unread.examples[0])
+    return values
 
 
-def _filled_levels(column: pd.Series) -> pd.Series:
-    levels = as_category(column)[1]
-    return pd.Series(levels[~_are_missing(levels)], dtype=object)
-
-
-def _number_readings(texts: pd.Series) -> Readings:
-    spelled = [TRUTH_DIGITS.get(text, text) for text in texts]
-    readings = read_numbers(pa.array(spelled, pa.string()))
-    return read_quantities(spelled) if np.isnan(readings.numbers()).any() else readings
-
-
-def _parse_numbers(texts: pd.Series, decimal: str = ".") -> pd.Series:
-    return pd.Series(_number_readings(texts).numbers(decimal), texts.index)
-
-
-def _date_readings(texts: pd.Series) -> dict[bool | None, pd.Series]:
-    """Return what `read_dates` does, with any form of ISO 8601 known too."""
-    dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
-    dates = dates.dt.tz_localize(None).astype("datetime64[us]")
-    others = read_dates(texts[dates.isna()])
-    return {order: dates.fillna(rest) for order, rest in others.items()} or {None: dates}
-
-
-def _parse_dates(texts: pd.Series, day_first: bool | None = None) -> pd.Series:
-    """Read dates in the order of day and month that they show or, if they show none, in the given one."""
-    orders = _date_readings(texts)
-    if len(orders) == 1:
-        return orders.popitem()[1]
-    return orders[True].where(orders[True] == orders[False]) if day_first is None else orders[day_first]
-
-
-def _parse(column: pd.Series, parse: Callable[[pd.Series], pd.Series], wanted: str) -> pd.Series:
-    codes, levels = as_category(column)
-    parsed = parse(pd.Series(levels, dtype=object)[~_are_missing(levels)])
-    if len(unread := parsed.index[parsed.isna()]):
-        raise ValueError(
-            f"The column {column.name!r} must hold {wanted}, as it did in training, but it has "
-            f"{levels[unread[0]]!r}. Correct that value, or leave it empty."
-        )
-    return parsed.reindex(range(len(levels))).take(codes)
+def _unreadable(name: object, kind: str, text: str) -> ValueError:
+    wanted = "numbers" if kind == "number" else "dates (such as 2024-12-31)"
+    return ValueError(
+        f"The column {name!r} must hold {wanted}, as it did in training, but it has {text!r}. Correct that "
+        "value, or leave it empty."
+    )

@@ -149,7 +149,10 @@ def _layout(path: Path, encoding: str, wanted: Sequence[str]) -> Layout:
         first: list[str] = next(rows, [])
     check_column_count(len(first), path.name)
     if len(first) < 2 or not count_named(first, wanted):
-        delimiter = _sniff_delimiter(path, encoding) or delimiter
+        sniffed = _sniff_delimiter(path, encoding) or delimiter
+        is_whole_header = len(first) == 1 and count_named(first, wanted) == len(wanted)
+        if not (is_whole_header and _is_one_column(path, encoding, sniffed)):
+            delimiter = sniffed
 
     # Much TSV is written with no quoting at all, and then a quote is an ordinary character.
     quoted = delimiter != "\t" or not _line_of_stray_quote(path, encoding, delimiter)
@@ -169,6 +172,13 @@ def _sniff_delimiter(path: Path, encoding: str) -> str | None:
         sample = "".join(file.readlines(SNIFFED_CHARACTERS))[: 5 * SNIFFED_CHARACTERS].replace("\0", "")
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
     return dialect.delimiter if dialect else None
+
+
+def _is_one_column(path: Path, encoding: str, delimiter: str) -> bool:
+    """Tell whether a delimiter splits neither the first row nor most others, as a semicolon in a few texts does not."""
+    with _rows(path, encoding, delimiter) as rows:
+        split = [len(row) > 1 for row in islice(rows, TOP_ROWS) if row]
+    return not split[0] and sum(split) < len(split) / 4
 
 
 def _line_of_stray_quote(path: Path, encoding: str, delimiter: str) -> int | None:

@@ -7,10 +7,9 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from truelabel.data.cluster import check_shared, is_on_cluster
-from truelabel.data.parts import Part, Parted, same
+from truelabel.data.parts import Part, Parted, release_memory, same
 from truelabel.data.read.members import PARQUET, Member, files_in, passed_over
 from truelabel.data.read.table import Table, join_tables, listed
 
@@ -116,12 +115,6 @@ class TableFiles:
             yield from member.ranges(self.names, max_rows)
         for member in self.members:
             member.check_unchanged()
-
-
-def release_memory() -> None:
-    """Hand back what Arrow and NumPy have freed. Each would keep it from the other, and the peak be their sum."""
-    pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()
 
 
 def _gathered(pieces: Iterable[Table], part_bytes: int, path: Path) -> Iterator[Table]:

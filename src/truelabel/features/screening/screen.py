@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from truelabel.data.parse.cells import MISSING
-from truelabel.data.parse.values import DAY_FIRST, MAX_CODES, WIDTHS, Kind, as_category, as_numbers
+from truelabel.data.parse.notation import DAY_FIRST, Kind
+from truelabel.data.parse.values import MAX_CODES, WIDTHS, as_category, as_numbers
 from truelabel.features.inputs import Table
 from truelabel.features.screening import leaks
 from truelabel.features.screening.leaks import HIDES, MIN_ROWS, ClassCounts, Finding

@@ -1,14 +1,14 @@
 """A labelled file, with each column in its role."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from truelabel.data.parse.columns import TypedColumns, read_columns, tell_unread
-from truelabel.data.parse.notation import Conventions
+from truelabel.data.parse.columns import tell_unread
+from truelabel.data.parse.notation import Conventions, Kind
 from truelabel.data.read.members import SAVED_INDEX
 from truelabel.data.read.reading import open_table, read_table
 from truelabel.data.read.table import Table, counted, listed
@@ -17,12 +17,10 @@ from truelabel.workflow.inputs.labels import Spellings, check_classes, tidy_labe
 from truelabel.workflow.inputs.media import (
     check_class_folders,
     find_image_columns,
-    image_home,
     is_image_folder,
     read_folder,
-    read_images,
 )
-from truelabel.workflow.inputs.streaming import Opened, PartReader, Passes, store
+from truelabel.workflow.inputs.streaming import Opened, Passes
 
 
 @dataclass
@@ -34,7 +32,7 @@ class Dataset:
     path : Path
         The file.
     labels : Series
-        Text, missing where no label is given.
+        Categorical text, missing where no label is given.
     features : DataFrame or StoredFrame
         Every column that has no other role and is not ignored.
     ids, groups : Series or None
@@ -49,6 +47,8 @@ class Dataset:
         The features that hold images, as paths or bytes.
     reading : dict or None
         The arguments with which `load_dataset` reads the same columns of a later export in the same way.
+    sample : DataFrame or None
+        Rows of a table's features that are in memory, indexed by their positions: all, unless it is large.
     """
 
     path: Path
@@ -61,6 +61,12 @@ class Dataset:
     texts: list[str] | None = None
     images: list[str] = field(default_factory=list)
     reading: dict[str, Any] | None = None
+    sample: Any = None
+
+    def keep_conventions_in(self, model: Any) -> None:
+        """Tell a model that was fitted to the typed features how the file wrote them."""
+        if model.columns_ is not None:
+            model.columns_ = replace(model.columns_, **asdict(self.conventions))
 
 
 def load_dataset(
@@ -97,38 +103,27 @@ def load_dataset(
 
     opened = Opened(found, [roles.label, roles.id, roles.group], passes)
     held = opened.held
-    labels, merged = tidy_labels(
-        held.categories(roles.label) if opened.files else held.text(roles.label), spellings
-    )
+    labels, merged = tidy_labels(held.categories(roles.label), spellings)
     check_classes(labels, many_classes=many_classes)
     ids = None if roles.id is None else read_ids(held, roles.id)
 
-    sample, rows = opened.sample(names or [roles.label], labels.notna().to_numpy())
-    typed, images = _read_features(sample, names, roles, Conventions(day_first=day_first), dates=for_training)
-    features: Any
-    if opened.files:
-        features, unread = store(
-            opened.files, PartReader.like(sample, typed, images), typed.frame.set_axis(rows)
-        )
-    else:
-        features, unread = (
-            typed.frame.dropna(axis="columns", how="all"),
-            tell_unread(typed.unread, held.path.name),
-        )
+    sample = opened.sample(names or [roles.label], labels.notna().to_numpy())
+    kinds, nested = roles.kinds(sample, names)
+    typed, parts = opened.read(sample, kinds, Conventions(day_first=day_first), dates=for_training)
+    features, unread = opened.drop_empty_columns(typed, parts)
+    notices = held.notices + merged + left_out + typed.notices + nested + tell_unread(unread, held.path.name)
     if for_training and features.shape[1] == 0:
         raise ValueError(
             f"{held.path.name} has no column to learn from besides the label. Add columns that describe "
             "each row; those named by --id, --group and --ignore do not count."
         )
-    images = [name for name in images if name in features.columns]
-    reading: dict[str, Any] = {
+    images = [name for name in features.columns if kinds[name] == "image"]
+    reading = {
         "label": roles.label,
         "id": roles.id,
         "image": roles.image,
         "sheet": sheet,
         "spellings": spellings,
-    }
-    reading |= {
         "day_first": typed.conventions.day_first,
         "for_training": for_training,
         "only": list(features.columns),
@@ -140,10 +135,11 @@ def load_dataset(
         ids=opened.path_ids(sample, images) if ids is None else ids,
         groups=None if roles.group is None else held.text(roles.group).str.strip(),
         conventions=typed.conventions,
-        notices=held.notices + merged + left_out + typed.notices + unread,
+        notices=notices,
         texts=[name for name in roles.texts if name in features.columns] if roles.texts else None,
         images=images,
         reading=reading,
+        sample=typed.frame,
     )
 
 
@@ -196,28 +192,16 @@ class _Roles:
         notices = [f"Left out {listed(old)}: the labels from before they were corrected."] if old else []
         return [name for name in others if name not in old], notices
 
-
-def _read_features(
-    table: Table, names: list[str], roles: _Roles, conventions: Conventions, *, dates: bool
-) -> tuple[TypedColumns, list[str]]:
-    """Return those of some columns that can be used, and the names of those that hold images."""
-    images = (
-        [roles.image]
-        if roles.image
-        else find_image_columns(table, [n for n in names if n not in roles.texts])
-    )
-    nested = [name for name in names if not table.is_plain(name) and name not in images]
-    kinds = {
-        name: "text" if name in roles.texts else None for name in names if name not in (*nested, *images)
-    }
-    columns = read_columns(table, kinds, conventions, dates=dates)
-    if nested:
-        columns.notices.append(
-            f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used."
-        )
-    for name in images:
-        columns.frame[name] = read_images(table, name, image_home(table, name))
-    return columns, images
+    def kinds(self, sample: Table, names: list[str]) -> tuple[dict[str, Kind | None], list[str]]:
+        """Return those of the features that can be used, with their kinds where known, and a notice of the others."""
+        unnamed = [name for name in names if name not in self.texts]
+        images = [self.image] if self.image else find_image_columns(sample, unnamed)
+        nested = [name for name in names if not sample.is_plain(name) and name not in images]
+        kinds: dict[str, Kind | None] = {
+            name: "text" if name in self.texts else None for name in names if name not in (*nested, *images)
+        }
+        notice = f"Left out {listed(nested)}: columns of lists, records or bytes cannot be used."
+        return kinds | dict.fromkeys(images, "image"), [notice] if nested else []
 
 
 def _load_folder(path: Path, named: list[str], spellings: Spellings | None, many_classes: bool) -> Dataset:

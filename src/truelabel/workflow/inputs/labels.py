@@ -21,31 +21,23 @@ SLIP_ROWS = 2
 MAX_NUMERIC_CLASSES = 100
 MIN_ROWS_FOR_A_CODE = 5
 SHOWN_MERGES = 5
-PLACEHOLDERS = {
-    "n/a",
-    "#n/a",
-    "n.a.",
-    "nan",
-    "null",
-    "?",
-    "??",
-    "--",
-    "tbd",
-}  # unlike NA and None, hardly a class
+# Unlike NA and None, these are hardly ever a class.
+PLACEHOLDERS = {"n/a", "#n/a", "n.a.", "nan", "null", "?", "??", "--", "tbd"}
 
 
 def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[pd.Series, list[str]]:
     """Merge the spellings of each label, and say which were merged.
 
     Spacing and Unicode form cannot be seen, so they never tell classes apart. Letter case and a final full
-    stop can: such spellings are merged if they are rare, and otherwise only if `spellings` says so. A categorical
-    column stays one, with the sorted labels as its categories.
+    stop can: such spellings are merged if they are rare, and otherwise only if `spellings` says so. The result is
+    categorical, with the sorted labels as its categories.
 
     >>> tidy_labels(pd.Series(["stay"] * 9 + ["STAY "], name="plan"))[1]
     ["Merged 'STAY ' (1 row) into the label 'stay'."]
     """
     if spellings not in (None, "merge", "keep"):
         raise ValueError(f"spellings must be 'merge' or 'keep', not {spellings!r}.")
+    texts = texts.astype("category")
     counts = _count(texts)
     families: dict[str, dict[str, list[str]]] = {}
     for text in counts:
@@ -79,13 +71,11 @@ def tidy_labels(texts: pd.Series, spellings: Spellings | None = None) -> tuple[p
             f"Merged the spellings of {counted(len(notices) - SHOWN_MERGES, 'more label')}."
         ]
     classes = sorted(sizes)
-    if isinstance(texts.dtype, pd.CategoricalDtype):
-        numbers = np.append(pd.Index(classes).get_indexer(texts.cat.categories.map(labels)), -1)
-        codes = texts.cat.codes.to_numpy()
-        merged_codes = pd.Categorical.from_codes(numbers.astype(codes.dtype)[codes], classes)
-        texts = pd.Series(merged_codes, texts.index, name=texts.name)
-    elif any(text != label for text, label in labels.items()):
-        texts = texts.map(labels)
+    numbers = np.append(pd.Index(classes).get_indexer(texts.cat.categories.map(labels)), -1)
+    codes = texts.cat.codes.to_numpy()
+    texts = pd.Series(
+        pd.Categorical.from_codes(numbers.astype(codes.dtype)[codes], classes), texts.index, name=texts.name
+    )
     notices += _numbers_written_twice(classes) + _placeholders(sizes)
     return texts, notices + typo_notices(sizes) + _totals_row(texts)
 

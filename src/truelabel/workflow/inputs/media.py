@@ -2,6 +2,7 @@
 
 import time
 from contextlib import AbstractContextManager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from truelabel.data.images import list_images
+from truelabel.data.images import image_names, list_images
 from truelabel.data.read.members import files_in
 from truelabel.data.read.table import Table
 from truelabel.features.encoders.embedding import watched
@@ -17,15 +18,8 @@ from truelabel.features.media import SAMPLE, holds_images, is_file, sample_of
 from truelabel.workflow.progress import Progress
 
 IMAGE = "image"  # the one column of a folder
-HELD_OUT = {
-    "test",
-    "testing",
-    "val",
-    "valid",
-    "validation",
-    "dev",
-    "eval",
-}  # names of a split, beside "train"
+# The names of a split, beside "train".
+HELD_OUT = {"test", "testing", "val", "valid", "validation", "dev", "eval"}
 SECONDS_BETWEEN_NEWS = 1.0
 
 
@@ -33,10 +27,8 @@ def is_image_folder(path: Path) -> bool:
     """Tell a folder of images from a file, and from a folder that holds the parts of a table."""
     if not path.is_dir() or not (tables := files_in(path)):
         return path.is_dir()
-    try:
-        return len(list_images(path).names) > len(tables)  # the table is only a list of them
-    except ValueError:
-        return False
+    # Beside more images than there are tables, a table is only a list of them.
+    return any(islice(image_names(path), len(tables), None))
 
 
 def read_folder(path: Path) -> tuple[pd.Series, pd.Series, pd.Series]:

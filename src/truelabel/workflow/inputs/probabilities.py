@@ -9,7 +9,6 @@ import pyarrow as pa
 from truelabel.data.parse.columns import read_columns
 from truelabel.data.read.reading import read_table
 from truelabel.data.read.table import Table, counted, listed
-from truelabel.data.stored import StoredFrame
 from truelabel.data.write.writing import unprotect
 from truelabel.features.hashing.identity import spell
 from truelabel.workflow.inputs.dataset import Dataset, read_ids
@@ -129,7 +128,7 @@ def _row_order(table: Table, dataset: Dataset, class_columns: set[str]) -> np.nd
 
 def _check_same_order(table: Table, dataset: Dataset, class_columns: set[str]) -> None:
     """Refuse to match rows by position where a column of both files names the same rows in another order."""
-    features = dataset.features.sample if isinstance(dataset.features, StoredFrame) else dataset.features
+    features = dataset.sample
     shared = [name for name in table.names if name in features and name not in class_columns]
     theirs = read_columns(table, dict.fromkeys(filter(table.is_plain, shared)), dates=False).frame
     for name, column in theirs.items():

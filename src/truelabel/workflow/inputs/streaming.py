@@ -1,9 +1,13 @@
-"""A table too large to hold: its columns are typed by a sample, and every part is then read in the same way."""
+"""A table of any size: a sample decides how its columns are read, and every part is then read in that way.
 
-from collections.abc import Iterable, Iterator
+A table that fits in memory is its own sample and its only part, so it is parsed once.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 from warnings import catch_warnings
@@ -12,9 +16,18 @@ import numpy as np
 import pandas as pd
 
 from truelabel.data.cluster import check_shared, on_cluster
-from truelabel.data.parse.columns import TypedColumns, Unread, read_part, tell_unread, whole_if_possible
-from truelabel.data.parse.notation import Notation
-from truelabel.data.parts import Parted
+from truelabel.data.parse.cells import Cells
+from truelabel.data.parse.columns import (
+    Parsed,
+    TypedColumns,
+    Unread,
+    add_unread,
+    parse_columns,
+    read_columns,
+    whole_if_possible,
+)
+from truelabel.data.parse.notation import Conventions, Kind, Notation
+from truelabel.data.parts import InMemory, Parted
 from truelabel.data.read.pieces import TableFiles
 from truelabel.data.read.reading import read_whole
 from truelabel.data.read.table import Table
@@ -31,6 +44,7 @@ from truelabel.workflow.inputs.media import (
 )
 from truelabel.workflow.progress import Progress
 
+HELD_CELLS = 16_000_000  # rows x classes that are predicted of a table in memory, before they are written
 MAX_SAMPLE_BYTES = 100_000_000
 
 
@@ -71,113 +85,117 @@ def check_outside(folder: Path, data: Path) -> None:
 
 
 class Opened:
-    """A table that is held whole, or of which only some `names` are.
+    """A table that has been opened. Of a large one, only the columns `names` are held in memory.
 
     Attributes
     ----------
     held : Table
         All rows, of at least those columns.
-    files : TableFiles or None
-        Where the rest is, if it is not held.
     """
 
     def __init__(self, found: Table | TableFiles, names: Iterable[str | None], passes: Passes | None) -> None:
         if isinstance(found, Table):
-            self.held, self.files = found, None
+            self.held, self._files = found, None
         else:
             self.held = read_whole(found.only(filter(None, names)))
-            self.files = replace(found, n_rows=len(self.held), watch=passes.watch if passes else None)
+            self._files = replace(found, n_rows=len(self.held), watch=passes.watch if passes else None)
+        self._sampled = pd.RangeIndex(len(self.held))  # the positions of the sample's rows
 
-    def sample(self, names: Iterable[str], labelled: np.ndarray | None = None) -> tuple[Table, np.ndarray]:
-        """Return all rows or, of a large table, some from all along it, with their positions.
-
-        However few rows are `labelled`, the sample has many of those too.
-        """
+    def sample(self, names: Iterable[str], labelled: np.ndarray | None = None) -> Table:
+        """Return all rows or, of a large table, some from all along it, with many of those that are `labelled`."""
+        if self._files is None:
+            return self.held
         everywhere = np.zeros(len(self.held), dtype=np.int8)
-        if self.files is None:
-            return self.held, np.arange(len(everywhere))
         rows = screened_rows(everywhere)
         if labelled is not None:
             rows = np.union1d(rows[~labelled[rows]], screened_rows(np.where(labelled, everywhere, -1)))
-        affordable = MAX_SAMPLE_BYTES * len(self.files) // self.files.size + 1
-        rows = rows[:: len(rows) // affordable + 1]
+        affordable = MAX_SAMPLE_BYTES * len(self._files) // self._files.size + 1
+        self._sampled = pd.Index(rows := rows[:: len(rows) // affordable + 1])
         with all_cores():
-            return self.files.only(names).take(rows), rows
+            return self._files.only(names).take(rows)
+
+    def read(
+        self,
+        sample: Table,
+        kinds: Mapping[str, Kind | None],
+        fallback: Conventions,
+        *,
+        dates: bool = True,
+        width: int = 1,
+    ) -> tuple[TypedColumns, Parted]:
+        """Return some columns of the `sample`, as `read_columns` does, and all rows in parts that are `Parsed` alike.
+
+        `width` is how many values will be made of each row, which bounds the parts of a large table.
+        """
+        plain = {name: kind for name, kind in kinds.items() if kind != "image"}
+        typed = read_columns(sample, plain, fallback, dates=dates)
+        homes = {name: image_home(sample, name) for name in kinds if name not in plain}
+        _add_images(typed.frame, sample, homes)
+        typed.frame.index = self._sampled
+        if self._files is None:
+            return typed, in_memory(typed.frame, typed.unread)
+        homes = {name: home.absolute() for name, home in homes.items()}
+        for home in homes.values():
+            check_shared(home)
+        files = self._files.only(kinds or self._files.names[:1])
+        return typed, Parted(files, width=width).then(partial(_read_part, typed.notations, homes))
+
+    def drop_empty_columns(self, typed: TypedColumns, parts: Parted) -> Parsed:
+        """Drop them from the sample, and return all rows without them: as a DataFrame, or else a `StoredFrame`."""
+        if self._files is None:
+            typed.frame = typed.frame.dropna(axis="columns", how="all")
+            return Parsed(typed.frame, typed.unread)
+        stored = _stored(parts, typed.frame)
+        typed.frame = stored.frame.sample
+        return stored
 
     def path_ids(self, sample: Table, images: Iterable[str]) -> pd.Series | None:
         """Return the first of the columns of images whose paths each name one row."""
         for name in images:
             if name not in byte_columns(sample.cells.schema):
-                table = self.held if self.files is None else read_whole(self.files.only([name]))
+                table = self.held if self._files is None else read_whole(self._files.only([name]))
                 if (ids := paths_as_ids(table, name)) is not None:
                     return ids
         return None
 
 
-@dataclass(frozen=True)
-class PartReader:
-    """Reads a part of a table as its sample was read.
-
-    Attributes
-    ----------
-    notations : dict
-        For each column that is not of images.
-    homes : dict
-        For each column of images, the folder at which its paths start.
-    """
-
-    notations: dict[str, Notation]
-    homes: dict[str, Path]
-
-    @classmethod
-    def like(cls, sample: Table, typed: TypedColumns, images: Iterable[str]) -> "PartReader":
-        """Follow what was made of the `sample`."""
-        homes = {name: image_home(sample, name).absolute() for name in images}
-        for home in homes.values():
-            check_shared(home)
-        return cls(typed.notations, homes)
-
-    @property
-    def names(self) -> list[str]:
-        """The columns that it reads."""
-        return [*self.notations, *self.homes]
-
-    def read(self, table: Table) -> tuple[pd.DataFrame, dict[str, Unread]]:
-        """Return the typed columns, and the values among them that could not be read."""
-        frame, unread = read_part(table, self.notations)
-        for name, home in self.homes.items():
-            frame[name] = read_images(table, name, home)
-        return frame, unread
-
-    def frame(self, table: Table) -> pd.DataFrame:
-        """Return the typed columns."""
-        return self.read(table)[0]
+def in_memory(X: Any, unread: dict[str, Unread]) -> Parted:
+    """Return rows that have been read as parts, as few as can be, since a model spreads its own work on them."""
+    return Parted(InMemory(Parsed(X, unread), len(X), HELD_CELLS), in_turn=True)
 
 
-def add_unread(total: dict[str, Unread], part: dict[str, Unread]) -> None:
-    """Count a part's unread values in with those before it."""
-    for name, found in part.items():
-        total[name] = total[name] + found if name in total else found
+def _read_part(notations: dict[str, Notation], homes: dict[str, Path], table: Table) -> Parsed:
+    part = parse_columns(
+        {name: Cells(table, name) for name in notations}, notations, len(table), compact=True
+    )
+    _add_images(part.frame, table, homes)
+    return part
 
 
-def store(files: TableFiles, reader: PartReader, sample: pd.DataFrame) -> tuple[StoredFrame, list[str]]:
-    """Read all rows once, and return the columns that hold anything, with notices of what could not be read."""
-    parted = Parted(files.only(reader.names or files.names[:1]))
-    hashes, ids = np.empty(len(files), np.uint64), []
+def _add_images(frame: pd.DataFrame, table: Table, homes: dict[str, Path]) -> None:
+    for name, home in homes.items():
+        frame[name] = read_images(table, name, home)
+
+
+def _stored(parts: Parted, sample: pd.DataFrame) -> Parsed:
+    """Read all rows once, for their fingerprints, their unread values and the columns that hold anything."""
+    hashes, ids = np.empty(len(parts), np.uint64), []
     filled: set[str] = set()
     unread: dict[str, Unread] = {}
     with all_cores():
-        for rows, found in parted.then(partial(_survey, reader)).results():
+        for rows, found in parts.then(_survey).results():
             hashes[rows] = found.hashes
             ids.append(found.ids)
             filled.update(found.filled)
             add_unread(unread, found.unread)
     empty = [name for name in sample if name not in filled]
     hashes -= row_hashes(sample[empty][:1])  # a hash is a sum over columns, and those are dropped
-    sample, held = sample.drop(columns=empty), pd.concat(ids, ignore_index=True)
+    held = pd.concat(ids, ignore_index=True)
     if "id" in held and held["id"].dtype == np.float64:
         held["id"] = whole_if_possible(held["id"].to_numpy())
-    return StoredFrame(parted.then(reader.frame), sample, hashes, held), tell_unread(unread, files.path.name)
+    return Parsed(
+        StoredFrame(parts.then(attrgetter("frame")), sample.drop(columns=empty), hashes, held), unread
+    )
 
 
 class _Surveyed(NamedTuple):
@@ -187,8 +205,8 @@ class _Surveyed(NamedTuple):
     unread: dict[str, Unread]
 
 
-def _survey(reader: PartReader, table: Table) -> _Surveyed:
-    frame, unread = reader.read(table)
+def _survey(part: Parsed) -> _Surveyed:
+    frame, unread = part
     ids = frame.filter(["id"])
     ids = ids.astype(dict.fromkeys(ids.select_dtypes("category"), "string[pyarrow]")).copy()
     return _Surveyed(row_hashes(frame), ids, frame.columns[frame.notna().any()].tolist(), unread)
