@@ -1,4 +1,4 @@
-"""The commands. Each hands its arguments to its namesake in `truelabel.workflow`."""
+"""The commands. Each hands its arguments, by name, to its namesake in `truelabel.workflow`."""
 
 import logging
 from pathlib import Path
@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer, echo
 
 import truelabel
 from truelabel.cli import options
-from truelabel.cli.terminal import working
+from truelabel.cli.terminal import execute
 from truelabel.cli.train import find_own_code, train
 
 app = Typer(
@@ -33,20 +33,14 @@ def overview(
     ] = False,
 ) -> None:
     """Find the wrong labels in a data set, and train a model in spite of them. Start with: truelabel demo."""
-    logging.getLogger(
-        "distributed.client"
-    ).disabled = True  # it logs tracebacks of what then ends in a message
+    # Dask logs a traceback of each failure, which the command goes on to report in one line.
+    logging.getLogger("distributed.client").disabled = True
 
 
 @app.command()
 def demo(out: options.Folder = Path("truelabel-demo"), seed: options.Seed = 0) -> None:
     """Try it on handwritten digits with planted mistakes."""
-    with working() as progress:
-        from truelabel import workflow
-        from truelabel.cli import results
-
-        run = workflow.demo(out=out, seed=seed, progress=progress)
-    results.show_run(run)
+    execute("demo", **locals())
 
 
 @app.command()
@@ -88,32 +82,7 @@ def fit(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Train a model, rank the suspect labels and write a report."""
-    with working() as progress:
-        from truelabel import workflow
-        from truelabel.cli import results
-
-        run = workflow.fit(
-            data,
-            label=label,
-            out=out,
-            seed=seed,
-            id=id,
-            ignore=ignore or (),
-            checked=checked or (),
-            trust=trust or (),
-            group=group,
-            text=text or (),
-            image=image,
-            encoder=encoder or "auto",
-            sheet=sheet,
-            day_first=day_first,
-            spellings=spellings.value if spellings else None,
-            many_classes=many_classes,
-            no_data=no_data,
-            scheduler=scheduler,
-            progress=progress,
-        )
-    results.show_run(run)
+    execute("fit", **locals())
 
 
 @app.command()
@@ -136,25 +105,8 @@ def predict(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Predict the true class of new rows."""
-    with working() as progress:
-        from truelabel import workflow
-        from truelabel.cli import results
-
-        find_own_code(network)
-        predictions = workflow.predict(
-            run,
-            data,
-            out=out,
-            id=id,
-            sheet=sheet,
-            day_first=day_first,
-            image=image,
-            encoder=encoder or (),
-            network=network,
-            scheduler=scheduler,
-            progress=progress,
-        )
-    results.show_predictions(predictions)
+    find_own_code(network)
+    execute("predict", **locals())
 
 
 @app.command()
@@ -178,24 +130,7 @@ def audit(
     no_data: options.NoData = False,
 ) -> None:
     """Rank the suspect labels from your own model's probabilities."""
-    with working() as progress:
-        from truelabel import workflow
-        from truelabel.cli import results
-
-        run = workflow.audit(
-            data,
-            label=label,
-            probabilities=probabilities,
-            out=out,
-            id=id,
-            ignore=ignore or (),
-            checked=checked or (),
-            sheet=sheet,
-            spellings=spellings.value if spellings else None,
-            no_data=no_data,
-            progress=progress,
-        )
-    results.show_run(run)
+    execute("audit", **locals())
 
 
 @app.command()
@@ -214,20 +149,7 @@ def apply(
     ] = False,
 ) -> None:
     """Write a copy of the data with its labels corrected."""
-    with working() as progress:
-        from truelabel import workflow
-        from truelabel.cli import results
-
-        applied = workflow.apply(
-            run,
-            data,
-            out=out,
-            checked=checked or (),
-            wrong=wrong.value,
-            fill_blank=fill_blank,
-            progress=progress,
-        )
-    results.show_applied(applied)
+    execute("apply", **locals())
 
 
 app.command()(train)

@@ -22,7 +22,17 @@ CHANGES = {
 }
 
 
-def show_run(run: Run) -> None:
+def show(result: Run | Applied | Predictions | None) -> None:
+    """Tell the result of a command. Under `torchrun`, only the first process has one."""
+    if isinstance(result, Run):
+        _show_run(result)
+    elif isinstance(result, Applied):
+        _show_applied(result)
+    elif result is not None:
+        _show_predictions(result)
+
+
+def _show_run(run: Run) -> None:
     """Tell what a run found, what that does not show, and where to look next."""
     summary = run.summary
     say(f"{summary['data']}: {counted(summary['rows'], 'row')}, {len(summary['classes']):,} classes")
@@ -50,6 +60,8 @@ def show_run(run: Run) -> None:
     say(f"Suspects: {run.folder / LABELS}", wrap=False)
     if run.model is not None:
         say(f"Model:    {run.folder / MODEL}", wrap=False)
+    if "test" in summary:
+        _show_test(summary["test"])
 
 
 def _show_media(summary: dict[str, Any]) -> None:
@@ -86,7 +98,7 @@ def _show_next_step(run: Run) -> None:
         say(how_to_use_answers(run.summary, run.folder))
 
 
-def show_applied(applied: Applied) -> None:
+def _show_applied(applied: Applied) -> None:
     """Tell what changed in the copy, and where it is."""
     counts = applied.counts
     say(f"Wrote {counted(counts['rows'], 'row')}. The old labels are in the column {applied.old_column!r}.")
@@ -98,7 +110,7 @@ def show_applied(applied: Applied) -> None:
     say(f"Copy: {applied.path}", wrap=False)
 
 
-def show_predictions(predictions: Predictions) -> None:
+def _show_predictions(predictions: Predictions) -> None:
     """Tell how many rows went to each class, and where they are."""
     counts = predictions.counts[predictions.counts > 0].sort_values(ascending=False, kind="stable")
     shown = [f"{rows:,} as {listed([name])}" for name, rows in counts.head(SHOWN_CLASSES).items()]
@@ -112,3 +124,13 @@ def show_predictions(predictions: Predictions) -> None:
 def _show_notices(notices: list[str]) -> None:
     for notice in notices:
         say(f"Note: {notice}", "yellow")
+
+
+def _show_test(test: dict[str, Any]) -> None:
+    say()
+    say(f"Accuracy on {test['data']}, at the best validation epoch and at the last:", "bold")
+    for run in test["runs"]:
+        say(f"  seed {run['seed']}: {run['best']:.2%} (epoch {run['best_epoch']}) and {run['last']:.2%}")
+    if len(test["runs"]) > 1:
+        best, last = (f"{test[k]['mean']:.2%} ±{100 * test[k]['deviation']:.2f}" for k in ("best", "last"))
+        say(f"  mean: {best} and {last}")

@@ -9,16 +9,29 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import Enum
 from functools import partial
-from typing import NoReturn
+from importlib import import_module
+from typing import Any, NoReturn
 
 from typer import Exit
 
 # Where progress goes to a log, only steps that last this long are worth a line.
 LONG_STEP_SECONDS = 3.0
-SECONDS_BETWEEN_LINES = 30.0  # about one step
+SECONDS_BETWEEN_LINES = 30.0  # About the same step.
 PROSE_WIDTH = 100
 INTERRUPTED = 130
+# Every command needs these. Loading them bottom up keeps the call stack shallow, which is faster: CPython maps and
+# unmaps memory whenever a call crosses a 16 kB boundary of the stack, and SciPy's imports make many calls.
+FIRST_IMPORTS = (
+    "numpy",
+    "scipy.sparse",
+    "scipy.special",
+    "scipy.optimize",
+    "scipy.stats",
+    "pandas",
+    "sklearn",
+)
 
 # Control characters, and the marks that reverse the direction of what follows.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -44,14 +57,39 @@ def say(text: str = "", style: str = "", *, error: bool = False, wrap: bool = Tr
     console.print(Text(text, style), soft_wrap=not wrapped, width=min(console.width, PROSE_WIDTH))
 
 
+def execute(command: str, **options: Any) -> None:
+    """Call a function of `truelabel.workflow` with the options that were given, and show its result."""
+    given = {
+        name: each.value if isinstance(each, Enum) else each
+        for name, each in options.items()
+        if each is not None
+    }
+    quiet = warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    )  # They are among the result's notices.
+    with explained_failures(), quiet, _spinner() if sys.stderr.isatty() else _log() as progress:
+        for name in FIRST_IMPORTS:
+            import_module(name)
+        from truelabel import workflow
+        from truelabel.cli import results
+
+        result = getattr(workflow, command)(**given, progress=partial(_tell, progress))
+    results.show(result)
+
+
+def _tell(progress: Callable[[str], None], step: str) -> None:
+    if not gc.isenabled():  # By the first step, the command has imported what it needs.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
+    progress(step)
+
+
 @contextmanager
-def working() -> Iterator[Callable[[str], None]]:
-    """Show the progress of a command, and end any expected failure with one message and a non-zero exit."""
+def explained_failures() -> Iterator[None]:
+    """End any expected failure with one message and a non-zero exit."""
     try:
-        # What the library warns of is also among the notices of the result.
-        quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
-        with quiet, _spinner() if sys.stderr.isatty() else _log() as progress:
-            yield partial(_tell, progress)
+        yield
     except KeyboardInterrupt:
         _fail("Interrupted. Nothing was left half written.", INTERRUPTED)
     except MemoryError:
@@ -60,14 +98,6 @@ def working() -> Iterator[Callable[[str], None]]:
         _fail(f"Error: {_describe(error)}")
     except (ValueError, ImportError) as error:
         _fail(f"Error: {' '.join(str(error).splitlines())}")
-
-
-def _tell(progress: Callable[[str], None], step: str) -> None:
-    if not gc.isenabled():  # the imports are done
-        gc.freeze()
-        gc.set_threshold(50_000)
-        gc.enable()
-    progress(step)
 
 
 def _describe(error: OSError) -> str:

@@ -10,18 +10,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from truelabel.cli import options
-from truelabel.cli.terminal import say, working
+from truelabel.cli.terminal import execute, explained_failures
 
 METHODS = (
     "auto, robvolminnet, volminnet, cwd, cwd-exact, ce, squared, gce, sce, forward, backward, sr and more"
 )
 NETWORKS = "wide-mlp, mlp, fast, fast-small, resnet18, resnet32, resnet34, resnet50, vgg19"
 MAX_WORKERS = 16
-
-
-def _option(name: str, metavar: str | None, help: str, **more: Any) -> Any:
-    return Option(name, metavar=metavar, help=help, **more)
-
+# The options that `workflow.train` takes as part of another.
+TRANSLATED = ("seed", "epochs", "settings", "flip", "device", "workers", "compile")
 
 Data = Annotated[
     Path,
@@ -30,32 +27,48 @@ Data = Annotated[
 Label = Annotated[str | None, Option("--label", metavar="COLUMN", help="The column or array of the classes.")]
 Method = Annotated[str, Option("--method", metavar="NAME", help=f"{METHODS}; or your own module:callable.")]
 Network = Annotated[str | None, Option("--network", metavar="NAME", help=f"{NETWORKS}; or module:callable.")]
-Epochs = Annotated[int | None, _option("--epochs", "N", "In place of the method's own number.", min=1)]
-Recipe = Annotated[list[str] | None, _option("--set", "NAME=VALUE", "A setting, such as batch_size=64.")]
-LossOptions = Annotated[
-    list[str] | None, _option("--loss-option", "NAME=VALUE", "An option of the loss, such as beta=0.2.")
+Epochs = Annotated[
+    int | None, Option("--epochs", metavar="N", help="In place of the method's own number.", min=1)
 ]
-Matrix = Annotated[Path | None, _option("--noise-matrix", "FILE", "Known noise, like noise_matrix.csv.")]
+Recipe = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting, such as batch_size=64.")
+]
+LossOptions = Annotated[
+    list[str] | None,
+    Option("--loss-option", metavar="NAME=VALUE", help="An option of the loss, such as beta=0.2."),
+]
+Matrix = Annotated[
+    Path | None, Option("--noise-matrix", metavar="FILE", help="Known noise, like noise_matrix.csv.")
+]
 Size = Annotated[
-    int | None, _option("--size", "N", "Scale to N x N. By default about 64 at most.", min=4, max=2048)
+    int | None,
+    Option("--size", metavar="N", help="Scale to N x N. By default about 64 at most.", min=4, max=2048),
 ]
 Flip = Annotated[
-    bool, _option("--flip/--no-flip", None, "Whether a mirrored image keeps its class. Digits do not.")
+    bool, Option("--flip/--no-flip", help="Whether a mirrored image keeps its class. Digits do not.")
 ]
-Test = Annotated[Path | None, _option("--test", "DATA", "Clean data to measure the accuracy on.")]
+Test = Annotated[Path | None, Option("--test", metavar="DATA", help="Clean data to measure the accuracy on.")]
 Noise = Annotated[
     str | None,
-    _option("--noise", "KIND", "Plant symmetric:R, pair:R, instance:R, binary:P,N or outliers:R,SHARE."),
+    Option(
+        "--noise",
+        metavar="KIND",
+        help="Plant symmetric:R, pair:R, instance:R, binary:P,N or outliers:R,SHARE.",
+    ),
 ]
 Seeds = Annotated[
-    str | None, _option("--seeds", "N", "The number of runs, from --seed on, or a list such as 1,2,3.")
+    str | None,
+    Option("--seeds", metavar="N", help="The number of runs, from --seed on, or a list such as 1,2,3."),
 ]
-Device = Annotated[str | None, _option("--device", "NAME", "cpu or cuda. By default a GPU if there is one.")]
+Device = Annotated[
+    str | None, Option("--device", metavar="NAME", help="cpu or cuda. By default a GPU if there is one.")
+]
 Workers = Annotated[
-    int | None, _option("--workers", "N", "Processes that decode images too many for memory.", min=0)
+    int | None,
+    Option("--workers", metavar="N", help="Processes that decode images too many for memory.", min=0),
 ]
 Compile = Annotated[
-    bool | None, _option("--compile/--no-compile", None, "By default long runs on a GPU are compiled.")
+    bool | None, Option("--compile/--no-compile", help="By default long runs on a GPU are compiled.")
 ]
 
 
@@ -90,44 +103,15 @@ def train(
     no_data: options.NoData = False,
 ) -> None:
     """Train a network from scratch on a table or images, by a method for noisy labels."""
-    with working() as progress:
-        from truelabel import workflow
-        from truelabel.cli import results
-
-        find_own_code(method, network)
+    same = {name: value for name, value in locals().items() if name not in TRANSLATED}
+    find_own_code(method, network)
+    with explained_failures():
         if workers is None:
             table = data.is_file() and label is not None and image is None
             workers = 0 if table else min(os.cpu_count() or 1, MAX_WORKERS)
-        run = workflow.train(
-            data,
-            out=out,
-            method=method,
-            network=network,
-            recipe={"flip": flip} | ({} if epochs is None else {"epochs": epochs}) | _pairs(settings),
-            loss_options=_pairs(loss_options),
-            noise_matrix=noise_matrix,
-            test=test,
-            noise=noise,
-            seeds=_seeds(seed, seeds),
-            runtime={"device": device, "workers": workers, "compile": compile},
-            progress=progress,
-            label=label,
-            image=image,
-            size=size,
-            id=id,
-            ignore=ignore or (),
-            group=group,
-            sheet=sheet,
-            day_first=day_first,
-            spellings=spellings.value if spellings else None,
-            checked=checked or (),
-            many_classes=many_classes,
-            no_data=no_data,
-        )
-    if run is not None:
-        results.show_run(run)
-        if "test" in run.summary:
-            _show_test(run.summary["test"])
+        recipe = {"flip": flip} | ({} if epochs is None else {"epochs": epochs}) | _pairs(settings)
+        parsed = {"recipe": recipe, "loss_options": _pairs(loss_options), "seeds": _seeds(seed, seeds)}
+    execute("train", **same | parsed, runtime={"device": device, "workers": workers, "compile": compile})
 
 
 def find_own_code(*names: str | None) -> None:
@@ -156,13 +140,3 @@ def _seeds(first: int, text: str | None) -> list[int]:
             f"--seeds must be a number of runs, such as 5, or a list, such as 1,2,3; not {text!r}."
         )
     return list(map(int, parts)) if len(parts) > 1 else list(range(first, first + int(parts[0])))
-
-
-def _show_test(test: dict[str, Any]) -> None:
-    say()
-    say(f"Accuracy on {test['data']}, at the best validation epoch and at the last:", "bold")
-    for run in test["runs"]:
-        say(f"  seed {run['seed']}: {run['best']:.2%} (epoch {run['best_epoch']}) and {run['last']:.2%}")
-    if len(test["runs"]) > 1:
-        best, last = (f"{test[k]['mean']:.2%} ±{100 * test[k]['deviation']:.2f}" for k in ("best", "last"))
-        say(f"  mean: {best} and {last}")
