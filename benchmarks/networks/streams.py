@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from truelabel.nn.training.devices import Devices, borrowed_state
+from truelabel.nn.training.devices import Devices, forked_state
 from truelabel.nn.training.result import Trained
 from truelabel.nn.training.trainer import Steps, finish
 
@@ -26,7 +26,7 @@ def finish_together(
         return
     waiting = iter(runs)
     lanes: dict[Any, Any] = {torch.cuda.Stream(devices.device): next(waiting, None) for _ in range(at_once)}
-    with borrowed_state(devices.device):
+    with forked_state(devices.device):
         while busy := [(stream, lane) for stream, lane in lanes.items() if lane is not None]:
             for stream, (key, run) in busy:
                 try:

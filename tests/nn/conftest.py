@@ -25,3 +25,14 @@ def pictures():
     true = np.arange(240) % 3
     X = np.random.default_rng(0).integers(0, 130, (240, 12, 12, 3)) + 120 * np.eye(3)[true][:, None, None]
     return planted(X.astype(np.uint8), true, 3, 0.2)
+
+
+@pytest.fixture
+def lower_bound(monkeypatch):
+    """Lowers a private bound, so that small data reaches what lies beyond it."""
+    bounds = {
+        "unpacked bytes": "truelabel.data.limits.MAX_UNPACKED_BYTES",
+        "held pixels": "truelabel.workflow.inputs.image_data.MAX_HELD_BYTES",
+        "seconds between reports": "truelabel.workflow.training.PROGRESS_SECONDS",
+    }
+    return lambda name, value: monkeypatch.setattr(bounds[name], value)

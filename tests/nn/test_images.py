@@ -1,17 +1,35 @@
+import json
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
 from truelabel import nn
-from truelabel.nn.networks import NETWORKS
-from truelabel.nn.training import augmentation
-from truelabel.nn.training.engine import Engine
-from truelabel.nn.training.training_set import TrainingSet
+from truelabel.nn.networks import settings_of
+
+NETWORKS = ["mlp", "wide-mlp", "fast", "fast-small", "resnet18", "resnet32", "resnet34", "resnet50", "vgg19"]
+MEAN, DEVIATION = np.array([0.4914, 0.4822, 0.4465]), np.array([0.2023, 0.1994, 0.2010])
 
 
-def draws(n, columns):
-    return torch.rand(n, columns, generator=torch.Generator().manual_seed(0))
+def augmented(images, soft=False, **settings):
+    """Return the pixels, from 0 to 255, and the targets that one epoch shows to a network. Odd rows are class 1."""
+    seen = {}
+
+    class Recording(nn.Loss):
+        def targets(self, labels):
+            return F.one_hot(labels).float() if soft else labels
+
+        def per_row(self, logits, labels):
+            seen["targets"] = labels
+            return logits.sum(1)
+
+    network = nn.mlp(images[0].size, 2, hidden=())
+    network.register_forward_pre_hook(lambda _, inputs: seen.update(x=inputs[0]))
+    recipe = nn.Recipe(epochs=1, batch_size=len(images), validation=0, **settings)
+    nn.train(network, Recording(), images, np.arange(len(images)) % 2, recipe, runtime=nn.Runtime("cpu"))
+    return 255 * (seen["x"].permute(0, 2, 3, 1).numpy() * DEVIATION + MEAN), seen["targets"].numpy()
 
 
 @pytest.mark.parametrize(
@@ -36,25 +54,55 @@ def test_networks_take_any_image_size(name, shape):
         assert nn.build_network(name, shape, 7)(torch.empty(2, *shape)).shape == (2, 7)
 
 
-def test_a_crop_is_a_window_of_the_padded_image():
-    images = (255 * draws(2, 32 * 32 * 3)).byte().view(2, 32, 32, 3)
-    cropped = augmentation.crop(images, torch.tensor([[0.0, 0.99, 0.9], [0.5, 0.5, 0.1]]), flip=True)
-    assert torch.equal(cropped[0], F.pad(images[0], (0, 0, 4, 4, 4, 4))[:32, 8:])
-    assert torch.equal(cropped[1], images[1].flip(1))
+@pytest.mark.parametrize("name", NETWORKS)
+def test_stored_settings_rebuild_the_same_network(name):
+    stored = json.loads(json.dumps(settings_of(name)))
+    with torch.device("meta"):
+        assert repr(nn.build_network(name, (3, 32, 32), 7, **stored)) == repr(
+            nn.build_network(name, (3, 32, 32), 7)
+        )
+
+
+def test_a_setting_reaches_the_prediction():
+    usual, doubled = (nn.build_network("fast-small", (3, 8, 8), 2, **s) for s in ({}, {"logit_scale": 2 / 9}))
+    doubled.load_state_dict(usual.state_dict())
+    x = torch.linspace(-1, 1, 384).view(2, 3, 8, 8)
+    torch.testing.assert_close(doubled(x), 2 * usual(x))
+
+
+def shifts(image, mode):
+    """Return the 16 x 16 windows of an image that is padded by 2 pixels."""
+    padded = np.pad(image, [(2, 2), (2, 2), (0, 0)], mode)
+    return np.array([padded[i : i + 16, j : j + 16] for i in range(5) for j in range(5)])
+
+
+def test_a_crop_is_a_window_of_the_padded_image_or_its_mirror():
+    image = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
+    seen, _ = augmented(np.stack([image] * 600), augment="crop")
+    windows = shifts(image, "constant")
+    found = (seen.round()[:, None] == np.concatenate([windows, windows[:, :, ::-1]])).all(axis=(2, 3, 4))
+    assert found.any(axis=1).all()
+    assert found.any(axis=0).all()
 
 
 def test_an_image_that_is_not_warped_stays_sharp_and_unmirrored():
-    x = draws(1, 8 * 12 * 3).view(1, 8, 12, 3)
-    torch.testing.assert_close(
-        augmentation.warp(x, torch.tensor([[0.5, 0.5, 0, 0.99, 0, 0, 0, 0]]), flip=False), x
-    )
+    image = np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8)
+    seen, _ = augmented(np.stack([image] * 300), augment="strong", flip=False)
+
+    def share_found(windows):  # A cut-out hides up to a quarter of the pixels.
+        return ((seen.round()[:, None] == windows).mean(axis=(2, 3, 4)) > 0.7).any(axis=1).mean()
+
+    assert share_found(shifts(image, "symmetric")) > 0.15
+    assert share_found(shifts(image[:, ::-1], "symmetric")) == 0
 
 
 def test_targets_are_mixed_in_the_same_shares_as_the_pixels():
-    targets = torch.eye(2)[torch.arange(200) % 2]
-    x, mixed = augmentation.mix(targets[:, None, None].expand(200, 16, 16, 2), targets, draws(200, 5))
-    assert (mixed != targets).any(1).float().mean() > 0.3
-    torch.testing.assert_close(F.normalize(x.mean((1, 2)), p=1), mixed)
+    black_and_white = np.broadcast_to(255 * (np.arange(400) % 2)[:, None, None, None], (400, 16, 16, 3))
+    seen, targets = augmented(black_and_white.astype(np.uint8), soft=True, augment="strong")
+    mixed = targets.min(axis=1) > 0.01
+    whiteness = seen[mixed].mean(axis=(1, 2, 3)) / 255 / targets[mixed, 1]
+    assert mixed.mean() > 0.2
+    assert np.quantile(whiteness, [0.5, 1]) == pytest.approx(1, abs=1e-3)  # The others were also darkened.
 
 
 @pytest.mark.parametrize("method", ["auto", "robvolminnet"])
@@ -73,13 +121,12 @@ def test_grey_images_need_no_channel_axis(pictures):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("method", "network"), [("robvolminnet", "resnet18"), ("auto", "fast")])
-def test_the_step_compiles_with_no_graph_break(method, network, pictures):
+def test_the_step_compiles_with_no_graph_break(method, network, pictures, monkeypatch):
     torch.compiler.reset()
-    recipe = nn.recipe_for(method, pictures.X, batch_size=2)
-    parts = nn.build_network(network, (3, 12, 12), 3), nn.METHODS[method].loss(3)
-    engine = Engine(*parts, TrainingSet(pictures.X, pictures.y), recipe, nn.Runtime("cpu"), seed=0)
-    objective, batch = engine.make_step().objective, next(engine.start(0))
-    whole = torch.compile(objective, fullgraph=True, backend="aot_eager")(*batch)
-    whole.backward()
-    torch.testing.assert_close(whole, objective(*batch), rtol=0.02, atol=0)
-    assert all(parameter.grad is not None for parameter in objective.parameters() if parameter.requires_grad)
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True, backend="aot_eager"))
+    X, y = pictures.X[:6], pictures.true[:6]
+    options = {"network": network, "recipe": nn.recipe_for(method, X, epochs=1, augment="strong")}
+    compiled, eager = (
+        nn.train_method(method, X, y, **options, runtime=nn.Runtime("cpu", each)) for each in (True, False)
+    )
+    assert compiled.history[0]["loss"] == pytest.approx(eager.history[0]["loss"], rel=0.02)

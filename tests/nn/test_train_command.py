@@ -10,10 +10,7 @@ from typer.testing import CliRunner
 
 from truelabel import workflow
 from truelabel.cli.commands import app
-from truelabel.data import limits
 from truelabel.store import folder
-from truelabel.workflow import training
-from truelabel.workflow.inputs import image_data
 
 NAMES = np.array(["blue", "green", "red"])[::-1]
 QUICK = "--method robvolminnet --network wide-mlp --epochs 3 --set batch_size=16 --workers 0"
@@ -151,7 +148,7 @@ def test_checked_images_teach_the_network_and_measure_the_noise(pictures):
     assert low <= 70 / 240 <= high
 
 
-def test_what_is_wrong_with_an_archive_is_named(pictures, monkeypatch):
+def test_what_is_wrong_with_an_archive_is_named(pictures, lower_bound):
     np.savez("objects.npz", x=pictures.X, y=NAMES[pictures.y].astype(object))
     np.savez_compressed("packed.npz", x=pictures.X, y=pictures.y)
     content = Path("packed.npz").read_bytes()
@@ -166,7 +163,7 @@ def test_what_is_wrong_with_an_archive_is_named(pictures, monkeypatch):
     }.items():
         status, output = truelabel(f"train {name}.npz --out run")
         assert (status, message in output) == (1, True), output
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
+    lower_bound("unpacked bytes", 1000)
     assert "unpacks to" in truelabel("train packed.npz --out run")[1]
 
 
@@ -180,8 +177,8 @@ def test_a_table_may_name_the_image_files(photos, pictures):
 
 
 @pytest.mark.slow
-def test_images_too_many_for_memory_stream_through_workers(photos, monkeypatch):
-    monkeypatch.setattr(image_data, "MAX_HELD_BYTES", 0)
+def test_images_too_many_for_memory_stream_through_workers(photos, lower_bound):
+    lower_bound("held pixels", 0)
     assert truelabel(f"train photos --test images.npz --out run {QUICK} --epochs 2 --workers 2")[0] == 0
     assert summary()["test"]["last"]["mean"] > 0.75
 
@@ -202,7 +199,7 @@ def test_a_network_and_loss_of_ones_own_come_from_the_current_folder(monkeypatch
     assert truelabel("predict run clean.csv --out p.csv --network mine:net")[0] == 0
 
 
-def test_an_interrupted_command_does_not_train_finished_networks_again(monkeypatch):
+def test_an_interrupted_command_does_not_train_finished_networks_again(lower_bound):
     epochs = []
 
     def progress(step):
@@ -211,13 +208,14 @@ def test_an_interrupted_command_does_not_train_finished_networks_again(monkeypat
             if len(epochs) == 5:
                 raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "PROGRESS_SECONDS", 0)
+    lower_bound("seconds between reports", 0)
     options = {"label": "kind", "out": "run", "recipe": {"epochs": 2}, "progress": progress}
     with pytest.raises(KeyboardInterrupt):
         workflow.train("noisy.csv", **options)
+    assert list(Path("run").rglob("*.checkpoint"))
     workflow.train("noisy.csv", **options)
     assert len(epochs) == 5 + 2
-    assert not Path("run", training.CHECKPOINTS).exists()
+    assert not list(Path("run").rglob("*checkpoint*"))
 
 
 @pytest.mark.parametrize(

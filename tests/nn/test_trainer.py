@@ -8,11 +8,10 @@ import torch
 from scipy import sparse
 
 from truelabel import nn
-from truelabel.nn.losses.posterior import PosteriorLoss
 from truelabel.nn.plan import TrainingPlan
-from truelabel.nn.training.trainer import finish
 from truelabel.nn.training.training_set import TrainingSet
 
+POSTERIOR = nn.METHODS["auto"].loss  # The loss that `auto` uses on images.
 QUICK = nn.Recipe(epochs=6, batch_size=64, optimizer="adam", learning_rate=0.01, weight_decay=1e-4)
 
 
@@ -40,7 +39,7 @@ def test_two_classes_are_learned(method, blobs):
     assert (trained.predict(blobs.X) == (blobs.true == 0)).mean() > 0.9
 
 
-@pytest.mark.parametrize("method", ["cwd", "forward", PosteriorLoss])
+@pytest.mark.parametrize("method", ["cwd", "forward", POSTERIOR])
 def test_the_noise_matrix_is_recovered(method, blobs):
     recipe = nn.recipe_for(method, blobs.X, epochs=15, keep="last")
     trained = nn.train_method(method, blobs.X, blobs.y, recipe=recipe)
@@ -132,11 +131,9 @@ def test_a_loss_and_network_of_ones_own_are_trained(blobs):
     assert loss.scale != 1
 
 
-@pytest.mark.parametrize(
-    "method", ["robvolminnet", PosteriorLoss, "truncated-gce", "sr", "cwd", "fdivergence"]
-)
+@pytest.mark.parametrize("method", ["robvolminnet", POSTERIOR, "truncated-gce", "sr", "cwd", "fdivergence"])
 def test_an_interrupted_run_resumes_to_the_same_result(method, blobs, tmp_path):
-    recipe = replace(QUICK, average=method is PosteriorLoss)
+    recipe = replace(QUICK, average=method is POSTERIOR)
     options = {"X": blobs.X[:300], "y": blobs.y[:300], "network": small, "recipe": recipe}
     runtime, seen = nn.Runtime(checkpoint=tmp_path, checkpoint_seconds=0), []
     with pytest.raises(KeyboardInterrupt):
@@ -161,7 +158,7 @@ def test_early_scores_have_not_memorised_what_the_last_epoch_has(blobs):
     X = np.hstack([blobs.X, np.random.default_rng(1).normal(scale=0.4, size=(1500, 60))])
     recipe = nn.recipe_for("ce", X, keep="last", validation=0.3, epochs=25)
     plan = TrainingPlan("ce", lambda shape, n: nn.mlp(shape[0], n, hidden=(256, 128)), recipe)
-    trained = finish(plan.steps(TrainingSet(X, blobs.y), 0, nn.Runtime(), early_scores=True))
+    trained = plan.run(TrainingSet(X, blobs.y), 0, nn.Runtime(), early_scores=True)
     flipped = np.setdiff1d(np.flatnonzero(blobs.y != blobs.true), trained.validation_rows)
     assert (trained.predict(X) == blobs.y)[flipped].mean() > 0.9
     assert (trained.early_scores.argmax(axis=1) == blobs.y)[flipped].mean() < 0.15

@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from truelabel import nn
-from truelabel.nn.losses.determinant import log_abs_det
 
 
 def own_loop(loss, make_optimizer, steps=60):
@@ -63,7 +62,8 @@ def test_a_singular_matrix_is_left_out_of_the_step():
 
 
 def test_the_log_determinant_and_its_gradient_match_pytorchs():
-    matrix = torch.randn(6, 6, generator=torch.Generator().manual_seed(0)).double().requires_grad_()
-    ours, theirs = log_abs_det(matrix), torch.linalg.slogdet(matrix).logabsdet
+    logits = torch.randn(6, 6, generator=torch.Generator().manual_seed(0)).double().requires_grad_()
+    ours = nn.DMILoss(offset=0)(logits, torch.arange(6))
+    theirs = -torch.linalg.slogdet(logits.softmax(1) / 6).logabsdet
     torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(torch.autograd.grad(ours, matrix), torch.autograd.grad(theirs, matrix))
+    torch.testing.assert_close(torch.autograd.grad(ours, logits), torch.autograd.grad(theirs, logits))

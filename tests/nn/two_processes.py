@@ -10,7 +10,6 @@ import torch
 
 from truelabel import nn
 from truelabel.nn.plan import TrainingPlan
-from truelabel.nn.training.trainer import finish
 from truelabel.nn.training.training_set import TrainingSet
 
 
@@ -35,7 +34,7 @@ def run(folder, name, method, checkpoint=None, kill_epoch=None):
     runtime = nn.Runtime("cpu", checkpoint=checkpoint, checkpoint_seconds=0, on_epoch=on_epoch)
     recipe = nn.recipe_for(method, data["X"], epochs=5, batch_size=31, learning_rate=0.1)
     task = TrainingSet(data["X"], data["y"])
-    trained = finish(TrainingPlan(method, network, recipe).steps(task, 0, runtime, early_scores=True), "cpu")
+    trained = TrainingPlan(method, network, recipe).run(task, 0, runtime, early_scores=True)
     found = {"T": trained.transition, "scores": trained.scores(data["X"]), "early": trained.early_scores}
     np.savez(folder / f"{name}-{rank}.npz", epochs=epochs, **found)
 

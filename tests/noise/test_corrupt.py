@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from truelabel import noise
-from truelabel.noise.corrupt import instance_probabilities
 
 X = np.random.default_rng(0).normal(size=(30_000, 4))
 Y = np.arange(len(X)) % 3
@@ -26,10 +25,18 @@ def test_classes_give_the_order_of_the_matrix_and_may_be_absent():
 
 
 def test_instance_noise_worked_value():
-    logits = np.array([[1, 2]]) @ np.array([[0, 1, 0], [0, 0, 1]])
-    assert_allclose(
-        instance_probabilities(logits, 0, np.array([0.3])), [[0.7, 0.080682, 0.219318]], atol=1e-6
-    )
+    class Fixed(np.random.Generator):
+        """Gives the standardised row [1, 1] the logits [0, 1, 2], and every row the median rate."""
+
+        def normal(self, size):
+            return np.array([[0, 1, 0], [0, 0, 2]])
+
+        def uniform(self, low, high, size):
+            return np.full(size, 0.5)
+
+    rows, y = np.tile([[1, 1], [-1, -1]], (100_000, 1)), np.zeros(200_000, int)
+    noisy = noise.add_instance_noise(rows, y, 0.3, classes=[0, 1, 2], random_state=Fixed(np.random.PCG64(0)))
+    assert_allclose(np.bincount(noisy[::2]) / 100_000, [0.7, 0.080682, 0.219318], atol=4e-3)
 
 
 def test_the_features_choose_the_wrong_label():

@@ -60,8 +60,8 @@ def train(
     >>> trained.predict([[-2, 0], [2, 0]])
     array([0, 1])
     """
-    task, runtime = TrainingSet(X, y, sample_weight, validation, test), runtime or Runtime()
-    trainer = Trainer(network, as_loss(loss), task, recipe or Recipe(), runtime, seed)
+    data, runtime = TrainingSet(X, y, sample_weight, validation, test), runtime or Runtime()
+    trainer = Trainer(network, as_loss(loss), data, recipe or Recipe(), runtime, seed)
     return finish(trainer.steps(), runtime.device)
 
 
@@ -110,6 +110,6 @@ def train_method(
     >>> train_method("cwd", X, X[:, 0] > 0, noise_matrix=[[0.9, 0.1], [0.1, 0.9]]).predict([[-2, 0], [2, 0]])
     array([0, 1])
     """
-    task, runtime = TrainingSet(X, y, sample_weight, validation, test), runtime or Runtime()
+    data, runtime = TrainingSet(X, y, sample_weight, validation, test), runtime or Runtime()
     plan = TrainingPlan(method, network, recipe, noise_matrix, loss_options, n_classes)
-    return plan.run(task, seed, runtime)
+    return plan.run(data, seed, runtime)

@@ -43,7 +43,7 @@ STRONG_FROM = 25  # Epochs. A shorter run has no time to memorise, nor to learn 
 
 @dataclass(frozen=True)
 class Method:
-    """A loss, with the names of the facts it is made from: n_classes, noise_matrix, labels and X."""
+    """A loss, with the names of the arguments it is made from: n_classes, noise_matrix, labels and X."""
 
     loss: Callable[..., Any]
     takes: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from truelabel.nn.losses.base import Loss, plain
+from truelabel.nn.losses.base import Loss, as_array
 from truelabel.nn.methods import METHODS, Method, find_method, recipe_for
 from truelabel.nn.networks import Builder, build_network
 from truelabel.nn.own import as_loss
@@ -30,7 +30,7 @@ def default_network(method: str | Callable[..., Any], images: bool) -> str:
 
 
 class TrainingPlan:
-    """A method with its settings, ready to be run on any task. See `train_method` for the parameters."""
+    """A method with its settings, ready to train on any data. See `train_method` for the parameters."""
 
     def __init__(
         self,
@@ -51,40 +51,42 @@ class TrainingPlan:
         except TypeError as error:
             raise ValueError(f"The loss of the method {method} {error}.") from error
 
-    def run(self, task: TrainingSet, seed: int, runtime: Runtime, early_scores: bool = False) -> Trained:
+    def run(self, data: TrainingSet, seed: int, runtime: Runtime, early_scores: bool = False) -> Trained:
         """Train a new network."""
-        return finish(self.steps(task, seed, runtime, early_scores), runtime.device)
+        return finish(self.steps(data, seed, runtime, early_scores), runtime.device)
 
-    def steps(self, task: TrainingSet, seed: int, runtime: Runtime, early_scores: bool = False) -> Steps:
+    def steps(self, data: TrainingSet, seed: int, runtime: Runtime, early_scores: bool = False) -> Steps:
         """Return the run, which pauses after each step."""
-        n_classes = self.n_classes or int(task.labels.max()) + 1
-        method = self._method_for(task, n_classes)
-        recipe = self.recipe or recipe_for(self.name, task.rows)
-        builder = self.network or default_network(self.name, task.rows.images)
+        n_classes = self.n_classes or int(data.labels.max()) + 1
+        method = self._method_for(data, n_classes)
+        recipe = self.recipe or recipe_for(self.name, data.rows)
+        builder = self.network or default_network(self.name, data.rows.images)
         matrix = (
-            None if self.noise_matrix is None else check_noise_matrix(plain(self.noise_matrix), n_classes)
+            None if self.noise_matrix is None else check_noise_matrix(as_array(self.noise_matrix), n_classes)
         )
 
         first = None
         if method.fine_tune is not None:
             first = yield from TrainingPlan("ce", builder, recipe, n_classes=n_classes).steps(
-                task, seed, runtime
+                data, seed, runtime
             )
             network, recipe = first.network, method.fine_tune(recipe, n_classes)
         else:
             if matrix is None and "noise_matrix" in method.takes and not method.estimates_matrix:
-                first = yield from _estimator(builder, recipe, task, n_classes).steps(task, seed, runtime)
+                first = yield from _matrix_estimator(builder, recipe, data, n_classes).steps(
+                    data, seed, runtime
+                )
                 matrix = first.transition
             torch.default_generator.manual_seed(seed)  # `finish` puts the generator back.
-            network = build_network(builder, task.rows.input_shape, method.n_outputs(n_classes))
+            network = build_network(builder, data.rows.input_shape, method.n_outputs(n_classes))
 
-        loss = _make_loss(method, task, n_classes, matrix, self.options)
-        return (yield from Trainer(network, loss, task, recipe, runtime, seed, early_scores, first).steps())
+        loss = _make_loss(method, data, n_classes, matrix, self.options)
+        return (yield from Trainer(network, loss, data, recipe, runtime, seed, early_scores, first).steps())
 
-    def _method_for(self, task: TrainingSet, n_classes: int) -> Method:
+    def _method_for(self, data: TrainingSet, n_classes: int) -> Method:
         if self.name == "cege" and n_classes > 2:
             raise ValueError(f"CEGE takes two classes, not {n_classes}. Use cwd.")
-        if self.name != "auto" or task.rows.images:
+        if self.name != "auto" or data.rows.images:
             return self.method
         # Without augmentation, a network that learns its own posterior only confirms its first guesses.
         if self.noise_matrix is not None:
@@ -92,9 +94,11 @@ class TrainingPlan:
         return METHODS["robvolminnet" if n_classes <= MAX_LEARNED_CLASSES else "robvolminnet-no-matrix"]
 
 
-def _estimator(network: str | Builder, recipe: Recipe, task: TrainingSet, n_classes: int) -> TrainingPlan:
+def _matrix_estimator(
+    network: str | Builder, recipe: Recipe, data: TrainingSet, n_classes: int
+) -> TrainingPlan:
     """Return VolMinNet as a first stage: no longer than the second, and on the same rows."""
-    own = recipe_for("volminnet", task.rows, flip=recipe.flip, validation=recipe.validation)
+    own = recipe_for("volminnet", data.rows, flip=recipe.flip, validation=recipe.validation)
     own = replace(own, epochs=min(own.epochs, recipe.epochs), augment=recipe.augment)
     # The fit quickly corrects a T that starts too noisy, but only the faint volume term corrects one that
     # starts too clean, as the usual start does with few classes. So start the diagonal near one half.
@@ -103,15 +107,15 @@ def _estimator(network: str | Builder, recipe: Recipe, task: TrainingSet, n_clas
 
 
 def _make_loss(
-    method: Method, task: TrainingSet, n_classes: int, matrix: Any, options: dict[str, Any]
+    method: Method, data: TrainingSet, n_classes: int, matrix: Any, options: dict[str, Any]
 ) -> Loss:
-    rows = np.flatnonzero(task.used)
-    facts = {"n_classes": n_classes, "noise_matrix": matrix}
+    rows = np.flatnonzero(data.used)
+    arguments = {"n_classes": n_classes, "noise_matrix": matrix}
     if "X" in method.takes:
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:FEATURE_SAMPLE])
-        facts["X"] = task.rows[rows]
-    facts["labels"] = task.labels[rows]
+        arguments["X"] = data.rows[rows]
+    arguments["labels"] = data.labels[rows]
     try:
-        return as_loss(method.loss(**{name: facts[name] for name in method.takes}, **options))
+        return as_loss(method.loss(**{name: arguments[name] for name in method.takes}, **options))
     except TypeError as error:
         raise ValueError(f"The loss could not be made with the options {options}: {error}.") from error

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from truelabel.noise.matrix import check_noise_matrix
 
-PRIOR_FLOOR = 1e-3  # As a multiple of an even share.
+PRIOR_FLOOR = 1e-3  # The prior of a class that comes out negative, as a multiple of an even share.
 BALANCED = 0.01  # CEGE divides by the gap between the two priors; below this it does without that term.
 
 
@@ -37,7 +37,7 @@ def clean_prior(counts: ArrayLike, matrix: ArrayLike, *, warn: bool = True) -> n
     array([0.333, 0.667])
     """
     transition, shares = _check_pair(matrix, counts, "counts")
-    prior = np.linalg.solve(transition.T, shares)
+    prior = np.linalg.solve(transition.T, shares)  # shares = prior @ T
     if warn and prior.min() < -1e-9:
         warnings.warn(
             f"The noise matrix does not fit the labels: it implies that class number {prior.argmin()} makes "
@@ -68,6 +68,8 @@ def cwd_correction(matrix: ArrayLike, prior: ArrayLike) -> np.ndarray:
     array([-2.333,  2.333])
     """
     transition, prior = _check_pair(matrix, prior, "prior")
+    # A = diag(colsum(r)) + U' diag(1 / s) U, with a[c, j] = prior[c] T[c, j] off the diagonal, r = a / (1 - a),
+    # U = I - r and s = 1 - rowsum(r). This closed form replaces the paper's sum of one pseudo-inverse a class.
     flipped = prior[:, None] * transition
     np.fill_diagonal(flipped, 0)
     odds = flipped / (1 - flipped)
@@ -183,6 +185,7 @@ def cege_weight(
     def covariance(left: np.ndarray, right: np.ndarray) -> float:
         return (share * left * right) @ norms - centroid(left) @ centroid(right)
 
+    # Var(w u + (1 - w) v) is least at w = Cov(v, v - u) / Var(v - u), for the two estimators u and v.
     gap = (all_positive - labelled)[positive]
     variance = covariance(gap, gap)
     return float(np.clip(covariance(all_positive[positive], gap) / variance, 0, 1)) if variance > 0 else 1.0

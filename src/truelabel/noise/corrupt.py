@@ -9,7 +9,7 @@ from scipy import sparse, special
 from truelabel.noise.matrix import check_noise_matrix, check_rate, symmetric_matrix
 from truelabel.threads import parts
 
-RATE_SPREAD = 0.1  # Standard deviation of the flip rates of single rows.
+RATE_SPREAD = 0.1  # Standard deviation of the flip rates of single rows (Xia et al., 2020).
 
 Seed = int | np.random.Generator | None
 
@@ -122,7 +122,7 @@ def add_outlier_noise(
     return classes[np.where(is_outlier, outlying, regular)], is_outlier
 
 
-def instance_probabilities(logits: np.ndarray, true_class: int, rates: np.ndarray) -> np.ndarray:
+def _instance_probabilities(logits: np.ndarray, true_class: int, rates: np.ndarray) -> np.ndarray:
     """Return the label probabilities of rows of one class: `rates` shared out by a softmax of the others."""
     others = np.where(np.arange(logits.shape[1]) == true_class, -np.inf, logits)
     probabilities = special.softmax(others, axis=1) * rates[:, None]
@@ -134,9 +134,7 @@ def _encode(y: ArrayLike, classes: ArrayLike | None) -> tuple[np.ndarray, np.nda
     y = np.asarray(y)
     if y.ndim != 1 or not len(y):
         raise ValueError(f"y must hold one label for each row, but has shape {y.shape}.")
-    labels = (
-        y.tolist() if y.dtype.kind in "OU" else None
-    )  # Hashing text is many times faster than sorting it.
+    labels = y.tolist() if y.dtype.kind in "OU" else None  # Text is hashed, which is faster than sorting.
     try:
         present = np.unique(y if labels is None else np.array(list(set(labels)), dtype=y.dtype))
         if (present != present).any():
@@ -160,9 +158,7 @@ def _as_features(X: Any, n_rows: int) -> Any:
 
 
 def _rows_by_class(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:
-    order = np.argsort(
-        codes.astype(np.min_scalar_type(n_classes)), kind="stable"
-    )  # Small types sort by radix.
+    order = codes.astype(np.min_scalar_type(n_classes)).argsort(kind="stable")  # Small types sort by radix.
     return np.split(order, np.bincount(codes, minlength=n_classes).cumsum()[:-1])
 
 
@@ -177,6 +173,7 @@ def _flip_by_features(
     X: Any, codes: np.ndarray, n_classes: int, rate: float, rng: np.random.Generator
 ) -> np.ndarray:
     mean, scale = _mean_and_scale(X)
+    # Each rate is normal, truncated to [0, 1]: drawn by the inverse of the distribution function.
     low, high = special.ndtr((np.array([0, 1]) - rate) / RATE_SPREAD)
     rates = (rate + RATE_SPREAD * special.ndtri(rng.uniform(low, high, len(codes)))).clip(0, 1)
     noisy = np.empty_like(codes)
@@ -186,7 +183,7 @@ def _flip_by_features(
         for part in parts(len(members), n_classes + X.size // len(codes)):
             rows = members[part]
             logits = X[rows].astype(np.float64) @ projection - offset
-            cumulative = instance_probabilities(logits, true_class, rates[rows]).cumsum(axis=1)
+            cumulative = _instance_probabilities(logits, true_class, rates[rows]).cumsum(axis=1)
             noisy[rows] = (rng.random((len(rows), 1)) >= cumulative[:, :-1]).sum(axis=1)
     return noisy
 

@@ -11,9 +11,9 @@ from scipy import optimize
 from truelabel.noise.matrix import ROUNDING
 from truelabel.threads import parts
 
-THRESHOLD_TOLERANCE = 1e-6
+THRESHOLD_TOLERANCE = 1e-6  # Of the confident joint, as in cleanlab.
 FEASIBLE = 1e-8  # How far outside the smallest simplex a row may end up.
-MAX_ROUNDS = 30
+MAX_ROUNDS = 30  # Of adding constraints, and of raising their penalty.
 
 
 def estimate_by_anchors(probabilities: ArrayLike, *, percentile: float | None = None) -> np.ndarray:
@@ -137,7 +137,7 @@ def _smallest_simplex(P: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Minimise ``log|det T|`` subject to ``P inv(T) >= 0``, by an augmented Lagrangian."""
     n_classes = len(start)
 
-    def objective(free: np.ndarray, multipliers: np.ndarray, stiffness: float) -> tuple[float, np.ndarray]:
+    def objective(free: np.ndarray, multipliers: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
         weights = free.reshape(n_classes, n_classes)
         sums = weights.sum(axis=1, keepdims=True)
         transition = weights / sums
@@ -146,28 +146,29 @@ def _smallest_simplex(P: np.ndarray, start: np.ndarray) -> np.ndarray:
             return 1e30, np.zeros_like(free)
         inverse = np.linalg.inv(transition)
         clean = P @ inverse
-        force = np.maximum(multipliers - stiffness * clean, 0)
-        gradient = (np.eye(n_classes) + clean.T @ force) @ inverse.T
+        # L = log|det T| + |max(0, multipliers - penalty * P inv(T))|^2 / (2 penalty)
+        violation = np.maximum(multipliers - penalty * clean, 0)
+        gradient = (np.eye(n_classes) + clean.T @ violation) @ inverse.T
         gradient = (gradient - (gradient * transition).sum(axis=1, keepdims=True)) / sums
-        return volume + (force**2).sum() / (2 * stiffness), gradient.ravel()
+        return volume + (violation**2).sum() / (2 * penalty), gradient.ravel()
 
     free, multipliers = (start / start.diagonal()[:, None]).ravel(), np.zeros_like(P)
     diagonal = np.eye(n_classes).ravel()  # Rows are normalised, so their diagonal can stay at 1.
     bounds = optimize.Bounds(diagonal, np.where(diagonal, 1, np.inf))
-    for stiffness in np.minimum(10 * 3.0 ** np.arange(MAX_ROUNDS), 1e5):
+    for penalty in np.minimum(10 * 3.0 ** np.arange(MAX_ROUNDS), 1e5):
         free = optimize.minimize(
             objective,
             free,
-            args=(multipliers, stiffness),
+            args=(multipliers, penalty),
             jac=True,
             method="L-BFGS-B",
             bounds=bounds,
             options={"ftol": 1e-14, "gtol": 1e-8, "maxiter": 300},
         ).x
         transition = _normalise_rows(free.reshape(n_classes, n_classes))
-        step = np.maximum(-multipliers, -stiffness * (P @ np.linalg.inv(transition)))
+        step = np.maximum(-multipliers, -penalty * (P @ np.linalg.inv(transition)))
         multipliers += step
-        if np.abs(step).max() < FEASIBLE * stiffness:
+        if np.abs(step).max() < FEASIBLE * penalty:
             break
     return transition
 

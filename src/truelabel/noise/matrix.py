@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from truelabel.spelling import spell_value
 
 ROUNDING = 0.02  # How far a row of typed or printed figures may be from summing to 1.
-EXACT = 1e-6
+EXACT = 1e-6  # A difference this small is floating-point error.
 MIN_SINGULAR_VALUE = 1e-4  # Below this, undoing the noise magnifies sampling error over 10,000 times.
 
 _CONVENTION = "Entry [i, j] must be P(given label j | true class i)"

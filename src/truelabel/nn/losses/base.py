@@ -1,5 +1,7 @@
 """What every loss shares: the call, its precision, and what the trainer may ask of it."""
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -125,7 +127,7 @@ def constant(matrix: ArrayLike) -> Tensor:
     return torch.tensor(np.asarray(matrix), dtype=torch.get_default_dtype())
 
 
-def plain(values: Tensor | ArrayLike) -> ArrayLike:
+def as_array(values: Tensor | ArrayLike) -> ArrayLike:
     """Return a tensor, wherever it lies, as an array; anything else as it is."""
     return values.detach().cpu().numpy() if isinstance(values, Tensor) else values
 
@@ -135,3 +137,19 @@ def check_not_negative(**settings: float) -> None:
     for name, value in settings.items():
         if isinstance(value, str) or not value >= 0:
             raise ValueError(f"{name} must be a number, 0 or more, not {value!r}.")
+
+
+def log_abs_det(matrix: Tensor, largest_inverse: float = math.inf, singular: float = -math.inf) -> Tensor:
+    """Return ``log|det matrix|``, with no check on the host, so that a CUDA graph can capture it.
+
+    The gradient is 0, where it would otherwise be huge or NaN, once an entry of the inverse reaches
+    `largest_inverse`. A singular matrix gives the value `singular`.
+    """
+    fixed = matrix.detach()
+    factors, pivots, _ = torch.linalg.lu_factor_ex(fixed)
+    identity = torch.eye(len(fixed), dtype=fixed.dtype, device=fixed.device)
+    inverse = torch.linalg.lu_solve(factors, pivots, identity)
+    slope = torch.where(inverse.abs().amax() < largest_inverse, inverse.T, 0)
+    value = factors.diagonal().abs().log().sum().nan_to_num(singular, neginf=singular)
+    # The second term is 0, and carries the gradient of log|det M|, which is the transposed inverse.
+    return value + (slope * (matrix - fixed)).sum()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from truelabel.nn.losses.base import at, constant, plain, through
+from truelabel.nn.losses.base import as_array, at, constant, through
 from truelabel.nn.losses.correction import KnownNoiseLoss
 from truelabel.noise import cege_correction, cege_weight, clean_prior, cwd_correction, exact_correction
 
@@ -82,7 +82,7 @@ class CWDLoss(CentroidLoss):
     def __init__(
         self, noise_matrix: ArrayLike, labels: ArrayLike, *, margin: str = "squared", exact: bool = False
     ) -> None:
-        matrix = plain(noise_matrix)
+        matrix = as_array(noise_matrix)
         correction = exact_correction(matrix) if exact else cwd_correction(matrix, _prior(matrix, labels))
         super().__init__(matrix, correction, margin)
 
@@ -108,14 +108,14 @@ class CEGELoss(CentroidLoss):
     def __init__(
         self, noise_matrix: ArrayLike, labels: ArrayLike, X: Any, *, margin: str = "squared"
     ) -> None:
-        matrix = plain(noise_matrix)
+        matrix = as_array(noise_matrix)
         prior = _prior(matrix, labels)
-        weight = cege_weight(plain(X), plain(labels), matrix, prior)
+        weight = cege_weight(as_array(X), as_array(labels), matrix, prior)
         super().__init__(matrix, cege_correction(matrix, prior, weight), margin)
 
 
 def _prior(matrix: ArrayLike, labels: ArrayLike) -> np.ndarray:
-    codes, n_classes = np.asarray(plain(labels)).ravel(), len(np.asarray(matrix))
+    codes, n_classes = np.asarray(as_array(labels)).ravel(), len(np.asarray(matrix))
     if not codes.size or not np.isin(codes, np.arange(n_classes)).all():
         raise ValueError(
             f"labels must hold each training row's class number, from 0 to {n_classes - 1} for this "

@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from truelabel.nn.losses.base import FLOOR, Loss, as_columns, at, constant, plain, probabilities, through
+from truelabel.nn.losses.base import FLOOR, Loss, as_array, as_columns, at, constant, probabilities, through
 from truelabel.noise import check_noise_matrix, exact_correction
 
 
@@ -14,7 +14,7 @@ class KnownNoiseLoss(Loss):
 
     def __init__(self, noise_matrix: ArrayLike) -> None:
         super().__init__()
-        self.register_buffer("noise_matrix", constant(check_noise_matrix(plain(noise_matrix))))
+        self.register_buffer("noise_matrix", constant(check_noise_matrix(as_array(noise_matrix))))
 
     def transition(self) -> Tensor:
         """Return the noise matrix that the loss was given."""
@@ -62,7 +62,7 @@ class BackwardLoss(KnownNoiseLoss):
 
     def __init__(self, noise_matrix: ArrayLike) -> None:
         super().__init__(noise_matrix)
-        self.register_buffer("inverse", constant(exact_correction(plain(noise_matrix))))
+        self.register_buffer("inverse", constant(exact_correction(as_array(noise_matrix))))
 
     def per_row(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return the loss of each row."""

@@ -5,8 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from truelabel.nn.losses.base import Loss, check_not_negative, probabilities
-from truelabel.nn.losses.determinant import log_abs_det
+from truelabel.nn.losses.base import Loss, check_not_negative, log_abs_det, probabilities
 
 
 class DMILoss(Loss):

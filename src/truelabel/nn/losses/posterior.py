@@ -14,8 +14,8 @@ ANCHOR_SHARE = 0.2  # This much of each class, the most confident rows, is taken
 # A weak network mistakes its own errors for noise, and would then learn only its own guesses. So at least
 # this share of the labels is taken to be right (beyond chance) at the first revision, and less at each later one.
 TRUST = 0.5
-DOUBT = 0.5  # A row's weight falls off below the mean confidence, over this many standard deviations.
-SMOOTHING = 0.1
+WEIGHT_WIDTH = 0.5  # A row's weight falls off below the mean confidence, over this many standard deviations.
+SMOOTHING = 0.1  # Label smoothing: this share of each target is spread evenly over the classes.
 
 
 class PosteriorLoss(Loss):
@@ -71,18 +71,19 @@ class PosteriorLoss(Loss):
         given = self.targets(labels)
         trust = TRUST * max(0.0, 1 - self.revisions.item() / REVISIONS)
         self.revisions += 1
-        transition = self.noise_matrix if self.known else _noise(_anchors(scores).T @ given, trust)
+        transition = self.noise_matrix if self.known else _transition(_anchors(scores).T @ given, trust)
         prior = _prior(given.mean(0), transition)
         p = _calibrated(scores, _accuracy(scores, given, transition), prior)
         posterior = F.normalize(p * transition.T[labels], p=1)
         for _ in range(0 if self.known else 2):
-            transition = _noise(posterior.T @ given, trust)
+            transition = _transition(posterior.T @ given, trust)
             posterior = F.normalize(p * transition.T[labels], p=1)
         self.noise_matrix.copy_(transition)
 
+        # target = exp(-z^2 / 2) * posterior^2 / sum, with z the row's scaled shortfall in confidence.
         confidence = posterior.amax(1, keepdim=True)
-        doubt = (confidence.mean() - confidence).relu() / (DOUBT * confidence.std(correction=0) + 0.01)
-        targets = (-doubt.square() / 2).exp() * F.normalize(posterior.square(), p=1)
+        z = (confidence.mean() - confidence).relu() / (WEIGHT_WIDTH * confidence.std(correction=0) + 0.01)
+        targets = (-z.square() / 2).exp() * F.normalize(posterior.square(), p=1)
         # Hard classes have fewer decided rows; without this they would fade from one revision to the next.
         targets *= (prior * targets.sum() / targets.sum(0).clamp_min(1e-6)).clamp(0.5, 3)
         return targets * len(targets) / targets.sum().clamp_min(1), None
@@ -96,12 +97,13 @@ def _anchors(scores: Tensor) -> Tensor:
     return (log_p >= log_p.sort(0, descending=True).values.gather(0, count[None])).float()
 
 
-def _noise(counts: Tensor, trust: float) -> Tensor:
+def _transition(counts: Tensor, trust: float) -> Tensor:
     """Return T from counts of true class by given label, drawn toward one rate shared by all classes.
 
     It is then moved toward the identity, if need be, until a share `trust` of the labels is right.
     """
     n_classes = len(counts)
+    # T = rows of (counts + pseudo-counts * shared), where `shared` is symmetric noise at the overall rate.
     kept = (counts.trace() / counts.sum()).clamp(1 / n_classes, 0.999)
     identity = torch.eye(n_classes, device=counts.device)
     shared = kept * identity + (1 - kept) * (1 - identity) / (n_classes - 1)
@@ -121,6 +123,7 @@ def _prior(shares: Tensor, transition: Tensor) -> Tensor:
 def _accuracy(scores: Tensor, given: Tensor, transition: Tensor) -> Tensor:
     """Estimate the accuracy on the true classes from the agreement with the given labels."""
     predicted = scores.argmax(1)
+    # agreed = accuracy * if_right + (1 - accuracy) * if_wrong, solved for the accuracy.
     agreed = given.gather(1, predicted[:, None]).mean()
     if_right = transition.diagonal()[predicted].mean()
     if_wrong = (1 - if_right) / (len(transition) - 1)

@@ -4,9 +4,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from truelabel.nn.losses.base import check_not_negative, weighted_mean
+from truelabel.nn.losses.base import check_not_negative, log_abs_det, weighted_mean
 from truelabel.nn.losses.correction import log_given
-from truelabel.nn.losses.determinant import log_abs_det
 from truelabel.nn.losses.sce import SCELoss
 from truelabel.nn.losses.transition import Transition
 

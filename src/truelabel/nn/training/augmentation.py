@@ -1,7 +1,7 @@
 """Turns batches of bytes into the network's input, and augments them, all on the device.
 
 Chance comes in as `draws`, uniform numbers with one row an image. So a step holds no generator: it can be
-compiled and captured, and a resumed run sees the same views.
+compiled and captured, and a resumed run sees the same images.
 """
 
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class Augmentation(nn.Module):
         return self._normalised(images / 255).permute(0, 3, 1, 2)
 
     def forward(self, images: Tensor, targets: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
-        """Return a training view of the images, and the targets that go with it."""
+        """Return the augmented images, and the targets that go with them."""
         if self.augment == "none":
             return self.plain(images), targets
         if self.augment == "crop":

@@ -1,4 +1,7 @@
-"""Saves a run so that it can resume. A checkpoint is plain data: loading it runs no code."""
+"""Saves a run so that it can resume. A checkpoint is plain data: loading it runs no code.
+
+accelerate's `save_state` writes several files in place, so a kill while saving would spoil the only copy.
+"""
 
 import hashlib
 import io
@@ -56,9 +59,8 @@ class Checkpoint:
         """Write the state if it is the last or enough time has passed. A kill leaves the old file whole."""
         if self.devices.rank or not (last or time.monotonic() - self.saved_at >= self.seconds):
             return
-        torch.save(
-            state(), content := io.BytesIO()
-        )  # On a file, it would hide a full disk in a RuntimeError.
+        content = io.BytesIO()  # Saving straight to a file would report a full disk as a RuntimeError.
+        torch.save(state(), content)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_suffix(".partial")
         try:
@@ -72,13 +74,13 @@ class Checkpoint:
         self.saved_at = time.monotonic()
 
 
-def settings_of(module: torch.nn.Module) -> list[Any]:
+def describe(module: torch.nn.Module) -> list[Any]:
     """Return what tells one untrained network or loss from another."""
 
-    def plain(name: str, value: Any) -> bool:
+    def is_setting(name: str, value: Any) -> bool:
         return isinstance(value, int | float | str | tuple) and name != "training"
 
     return [
-        (type(part).__name__, [item for item in vars(part).items() if plain(*item)])
+        (type(part).__name__, [item for item in vars(part).items() if is_setting(*item)])
         for part in module.modules()
     ]

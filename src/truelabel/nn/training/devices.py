@@ -31,16 +31,16 @@ class Devices:
             return torch.cuda.is_bf16_supported(including_emulation=False)
         return self.device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
-    def join(self, model: nn.Module) -> nn.Module:
+    def distribute(self, model: nn.Module) -> nn.Module:
         """Return the model, wrapped so that its gradients are averaged over the processes."""
         return model if self.accelerator is None else self.accelerator.prepare_model(model)
 
-    def own(self, batches: Tensor) -> Tensor:
+    def shard(self, batches: Tensor) -> Tensor:
         """Return this process's part of each batch, given one batch of row positions a row."""
         return batches if self.count == 1 else batches.chunk(self.count, 1)[self.rank].contiguous()
 
     def gather(self, parts: Tensor) -> Tensor:
-        """Undo `own` on results of shape (batches, rows, ...)."""
+        """Undo `shard` on results of shape (batches, rows, ...)."""
         if self.accelerator is None:
             return parts
         return self.accelerator.gather(parts.transpose(0, 1).contiguous()).transpose(0, 1)
@@ -49,27 +49,27 @@ class Devices:
         """Return the mean of a tensor over the processes."""
         return value if self.accelerator is None else self.accelerator.reduce(value, "mean")
 
-    def agree(self, tensors: list[Tensor]) -> None:
+    def broadcast(self, tensors: list[Tensor]) -> None:
         """Overwrite tensors with those of the first process."""
         if self.accelerator is not None:
-            from accelerate.utils import broadcast
+            from accelerate import utils
 
-            broadcast(tensors)
+            utils.broadcast(tensors)
 
-    def wait(self) -> None:
+    def synchronize(self) -> None:
         """Wait until the work queued by this run is done."""
         if self.cuda:
             torch.cuda.current_stream(self.device).synchronize()
 
     def seed(self, seed: int) -> None:
-        """Seed the generators that layers draw from. Call it only inside `borrowed_state`."""
+        """Seed the generators that layers draw from. Call it only inside `forked_state`."""
         torch.default_generator.manual_seed(seed)
         if self.cuda:
             torch.cuda.manual_seed(seed)
 
 
 @contextmanager
-def borrowed_state(device: torch.device) -> Iterator[None]:
+def forked_state(device: torch.device) -> Iterator[None]:
     """Let a run seed PyTorch's generators and tune cuDNN, and put both back afterwards."""
     if device.type != "cuda":
         with torch.random.fork_rng(devices=[]), torch.enable_grad():

@@ -29,12 +29,12 @@ class Engine:
     """Data, network, loss and optimizers on the device. Each epoch depends only on them and on the seed."""
 
     def __init__(
-        self, network: nn.Module, loss: Loss, task: TrainingSet, recipe: Recipe, runtime: Runtime, seed: int
+        self, network: nn.Module, loss: Loss, data: TrainingSet, recipe: Recipe, runtime: Runtime, seed: int
     ) -> None:
         self.recipe, self.runtime, self.seed = recipe, runtime, seed
         self.devices = devices = Devices(runtime.device)
-        device, images = devices.device, task.rows.images
-        self.training, self.validation = task.split(recipe.validation, seed)
+        device, images = devices.device, data.rows.images
+        self.training, self.validation = data.split(recipe.validation, seed)
         each = math.ceil(min(recipe.batch_size, len(self.training)) / devices.count)
         self.batch_size = each * devices.count
         self.n_steps = math.ceil(len(self.training) / self.batch_size)
@@ -42,78 +42,85 @@ class Engine:
         self.network, self.loss = network.to(device), loss.to(device)
         for part in loss.modules():
             if isinstance(part, Transition):
-                part.watch = False  # It is trained properly here, and the watch would wait for the device.
-        self.view = (
-            Augmentation(task.rows.input_shape[0], recipe.augment, recipe.flip).to(device) if images else None
+                part.watch = False  # The trainer does optimise T, and the check would wait for the device.
+        self.augmentation = (
+            Augmentation(data.rows.input_shape[0], recipe.augment, recipe.flip).to(device) if images else None
         )
         if images:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizers = Optimizers(network, loss, recipe)
         self.average = Average(network, self.n_steps) if recipe.average else None
         scored = network if self.average is None else self.average.network
-        self.scorer = Predictor(scored, loss, self.view, devices, bfloat16=images and devices.has_bfloat16())
+        self.predictor = Predictor(
+            scored, loss, self.augmentation, devices, bfloat16=images and devices.has_bfloat16()
+        )
         self.model = nn.ModuleList([scored, loss])  # What is scored, kept and returned.
 
-        self.feed = Loader(task.rows, device, runtime.workers)
-        self.labels = torch.from_numpy(task.labels).to(device)
+        self.loader = Loader(data.rows, device, runtime.workers)
+        self.labels = torch.from_numpy(data.labels).to(device)
         self.targets = loss.targets(self.labels.clamp_min(0)).clone()
         self.revising = any(loss.revises(epoch, recipe.epochs) for epoch in range(recipe.epochs))
         self.row_weight = torch.ones(len(self.labels), device=device)
-        if task.weight is not None:
-            self.row_weight = torch.from_numpy(task.weight / task.weight[task.used].mean()).to(device)
-        self.weight = self.row_weight.clone() if self.revising or task.weight is not None else None
+        if data.weight is not None:
+            self.row_weight = torch.from_numpy(data.weight / data.weight[data.used].mean()).to(device)
+        self.weight = self.row_weight.clone() if self.revising or data.weight is not None else None
 
     def make_step(self) -> Step:
         """Return the step, compiled and captured where that is safe and pays."""
         devices, asked = self.devices, self.runtime.compile
-        objective = BatchLoss(self.view, self.network, self.loss, self.scorer.bfloat16)
-        trusted = is_built_in(objective) if asked is None else asked
-        if asked or (trusted and self._compiling_pays()):
-            objective.compile_parts()
+        batch_loss = BatchLoss(self.augmentation, self.network, self.loss, self.predictor.bfloat16)
+        capturable = is_built_in(batch_loss) if asked is None else asked
+        if asked or (capturable and self._compiling_pays()):
+            batch_loss.compile_parts()
             if self.revising:
-                self.scorer.compiled = torch.compile(self.scorer.network, dynamic=False)
-        step = Step(objective, self.optimizers, self.average, devices)
+                self.predictor.compiled = torch.compile(self.predictor.network, dynamic=False)
+        step = Step(batch_loss, self.optimizers, self.average, devices)
         if devices.cuda or asked:
-            batch = next(self.start(0, limit=1))
-            step.prepare(batch, capture=devices.cuda and trusted and devices.count == 1)
+            batch = next(self.batches(0, limit=1))
+            step.prepare(batch, capture=devices.cuda and capturable and devices.count == 1)
         return step
 
     def _compiling_pays(self) -> bool:
-        long = self.view is not None and len(self.training) * self.recipe.epochs >= COMPILE_FROM
+        long = self.augmentation is not None and len(self.training) * self.recipe.epochs >= COMPILE_FROM
         return long and self.devices.cuda and bool(find_spec("triton") and shutil.which("cc"))
 
-    def start(self, epoch: int, limit: int | None = None) -> Iterator[Batch]:
+    def batches(self, epoch: int, limit: int | None = None) -> Iterator[Batch]:
         """Return this process's part of an epoch's batches, or of the first `limit` of them."""
         self.network.train()
+        # Seeding each epoch anew lets a resumed run draw what an unbroken one would.
         self.devices.seed(hash((self.seed, epoch)) % 2**32)
         order = in_batches(self.training[torch.randperm(len(self.training))], self.batch_size)[:limit]
         draws: Any = repeat(None)
-        if self.view is not None:
-            draws = self.devices.own(torch.rand(*order.shape, self.view.n_draws, device=self.devices.device))
-        order = self.devices.own(order)
+        if self.augmentation is not None:
+            draws = self.devices.shard(
+                torch.rand(*order.shape, self.augmentation.n_draws, device=self.devices.device)
+            )
+        order = self.devices.shard(order)
         rows = order.to(self.devices.device, non_blocking=True)
         weight: Any = repeat(None) if self.weight is None else self.weight[rows]
-        return zip(self.feed.batches(order), self.targets[rows], weight, draws, strict=False)
+        return zip(self.loader.batches(order), self.targets[rows], weight, draws, strict=False)
 
     def revise(self) -> None:
         """Let the loss set new targets and weights from the scores of the training rows."""
         rows = self.training.to(self.devices.device)
-        scores = self.scorer(self.feed, self.training)
+        scores = self.predictor(self.loader, self.training)
         self.targets[rows], weight = self.loss.revise(scores, self.labels[rows])
         if weight is not None and self.weight is not None:
             self.weight[rows] = weight * self.row_weight[rows]
 
-    def settle(self, epoch: int) -> None:
+    def prepare_scoring(self, epoch: int) -> None:
         """Make the model fit to be scored after an epoch, and the same in every process."""
         if self.average is not None:
-            view, batches = self.view, self.start(epoch, NORM_BATCHES)
-            self.scorer.renormalise(x if view is None else view(x, y, draws)[0] for x, y, _, draws in batches)
+            augmentation, batches = self.augmentation, self.batches(epoch, NORM_BATCHES)
+            self.predictor.renormalise(
+                x if augmentation is None else augmentation(x, y, draws)[0] for x, y, _, draws in batches
+            )
         if self.devices.count > 1:
-            self.devices.agree(list(self.scorer.network.buffers()))
+            self.devices.broadcast(list(self.predictor.network.buffers()))
 
     def agreement(self, rows: Tensor) -> float:
         """Return the share of the given labels of `rows` that the model matches."""
-        expected = self.loss.expected_labels(self.scorer(self.feed, rows))
+        expected = self.loss.expected_labels(self.predictor(self.loader, rows))
         weight = self.row_weight[rows]
         return ((expected == self.labels[rows]) * weight).sum().item() / weight.sum().item()
 

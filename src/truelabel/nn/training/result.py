@@ -49,9 +49,7 @@ class Trained:
     problem: str | None = None
     setup_seconds: float = 0.0
     first_stage_seconds: float = 0.0
-    early_scores: np.ndarray | None = (
-        None  # For an audit: from the best epoch that had not memorised the labels.
-    )
+    early_scores: np.ndarray | None = None  # From the best epoch that had not memorised the labels.
 
     @property
     def seconds(self) -> float:

@@ -25,33 +25,33 @@ class Predictor:
 
     network: nn.Module
     loss: Loss
-    view: Augmentation | None
+    augmentation: Augmentation | None
     devices: Devices
     bfloat16: bool
     compiled: Callable[[Tensor], Tensor] | None = None
 
     @torch.no_grad()
-    def __call__(self, feed: Loader, rows: Tensor | None = None, mirror: bool = False) -> Tensor:
+    def __call__(self, loader: Loader, rows: Tensor | None = None, mirror: bool = False) -> Tensor:
         """Return one score a class for `rows`, by default all; with `mirror`, the mean over both sides."""
-        rows = torch.arange(len(feed.rows)) if rows is None else rows
+        rows = torch.arange(len(loader.rows)) if rows is None else rows
         self.network.eval()
-        order = in_batches(rows, self.batch_size(feed, len(rows)) * self.devices.count)
-        parts = [self._score(x, mirror) for x in feed.batches(self.devices.own(order))]
+        order = in_batches(rows, self.batch_size(loader, len(rows)) * self.devices.count)
+        parts = [self._score(x, mirror) for x in loader.batches(self.devices.shard(order))]
         # The last batch was filled with repeats, which are dropped here.
         return self.devices.gather(torch.stack(parts)).flatten(0, 1)[: len(rows)]
 
-    def batch_size(self, feed: Loader, n_rows: int) -> int:
+    def batch_size(self, loader: Loader, n_rows: int) -> int:
         """Return the rows that a process scores at a time. A tuned network gets one size only."""
         values = GPU_BATCH_VALUES if self.devices.cuda else CPU_BATCH_VALUES
-        size = min(max(values // feed.rows.width, SMALLEST_BATCH), LARGEST_BATCH)
-        if self.compiled is not None or (self.devices.cuda and self.view is not None):
+        size = min(max(values // loader.rows.width, SMALLEST_BATCH), LARGEST_BATCH)
+        if self.compiled is not None or (self.devices.cuda and self.augmentation is not None):
             return size
         return math.ceil(n_rows / (math.ceil(n_rows / (size * self.devices.count)) * self.devices.count))
 
     def _score(self, x: Tensor, mirror: bool) -> Tensor:
-        if self.view is not None and mirror:
+        if self.augmentation is not None and mirror:
             return (self._score(x, False) + self._score(x.flip(2), False)) / 2
-        x = x if self.view is None else self.view.plain(x)
+        x = x if self.augmentation is None else self.augmentation.plain(x)
         network = self.network if self.compiled is None else self.compiled
         return self.loss.scores(logits_of(network, x, self.bfloat16))
 
@@ -78,6 +78,6 @@ def score_rows(
     `normalisation` is the `mean` and `deviation` of `Augmentation`, with which a stored network was trained.
     """
     device = next(network.parameters()).device
-    view = Augmentation(rows.input_shape[0], **normalisation).to(device) if rows.images else None
-    scorer = Predictor(network, loss, view, Devices(device, together=False), bfloat16=False)
-    return scorer(Loader(rows, device, workers), mirror=mirror).cpu().numpy()
+    augmentation = Augmentation(rows.input_shape[0], **normalisation).to(device) if rows.images else None
+    predictor = Predictor(network, loss, augmentation, Devices(device, together=False), bfloat16=False)
+    return predictor(Loader(rows, device, workers), mirror=mirror).cpu().numpy()

@@ -1,4 +1,4 @@
-"""One training step: view, network, loss, backward pass, optimizers and averaging. It never waits."""
+"""One training step: augment, forward, backward, update and average, with no wait for the device."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -17,14 +17,16 @@ Batch = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # Inputs, targets, 
 class BatchLoss(nn.Module):
     """A batch's loss. Holding the loss beside the network keeps T the same in every process."""
 
-    def __init__(self, view: nn.Module | None, network: nn.Module, loss: nn.Module, bfloat16: bool) -> None:
+    def __init__(
+        self, augmentation: nn.Module | None, network: nn.Module, loss: nn.Module, bfloat16: bool
+    ) -> None:
         super().__init__()
-        self.view, self.network, self.loss, self.autocast = view, network, loss, bfloat16
+        self.augmentation, self.network, self.loss, self.autocast = augmentation, network, loss, bfloat16
 
     def forward(self, x: Tensor, targets: Tensor, weight: Tensor | None, draws: Tensor | None) -> Tensor:
         """Return the loss of one batch."""
-        if self.view is not None:
-            x, targets = self.view(x, targets, draws)
+        if self.augmentation is not None:
+            x, targets = self.augmentation(x, targets, draws)
         return self.loss(logits_of(self.network, x, self.autocast), targets, weight)
 
     def compile_parts(self) -> None:
@@ -42,7 +44,10 @@ def logits_of(network: Callable[[Tensor], Tensor], x: Tensor, bfloat16: bool) ->
 
 
 class Average:
-    """An exponential moving average of a network's weights."""
+    """An exponential moving average of a network's weights.
+
+    PyTorch's `AveragedModel` reads its count of updates from the device, which a captured step cannot do.
+    """
 
     def __init__(self, network: nn.Module, horizon: int) -> None:
         self.network = deepcopy(network).requires_grad_(False)
@@ -58,26 +63,26 @@ class Step:
     """Trains on one batch when called, and adds its loss to `total`."""
 
     def __init__(
-        self, objective: BatchLoss, optimizers: Optimizers, average: Average | None, devices: Devices
+        self, batch_loss: BatchLoss, optimizers: Optimizers, average: Average | None, devices: Devices
     ) -> None:
-        self.objective, self.optimizers, self.average = objective, optimizers, average
-        self.joined, self.device = devices.join(objective), devices.device
+        self.batch_loss, self.optimizers, self.average = batch_loss, optimizers, average
+        self.distributed, self.device = devices.distribute(batch_loss), devices.device
         self.total = torch.zeros((), device=self.device)
         self.graph: Any = None
-        self.slots: list[Tensor | None] = []
+        self.static_batch: list[Tensor | None] = []
 
     def __call__(self, batch: Batch) -> None:
         """Take the step."""
         if self.graph is None:
             self._run(*batch)
             return
-        for slot, value in zip(self.slots, batch, strict=True):
-            if slot is not None and value is not None:
-                slot.copy_(value)
+        for static, value in zip(self.static_batch, batch, strict=True):
+            if static is not None and value is not None:
+                static.copy_(value)
         self.graph.replay()
 
     def _run(self, *batch: Tensor | None) -> None:
-        loss = self.joined(*batch)
+        loss = self.distributed(*batch)
         loss.backward()
         self.optimizers.step()
         if self.average is not None:
@@ -86,14 +91,14 @@ class Step:
 
     def prepare(self, batch: Batch, capture: bool) -> None:
         """Compile and tune on a batch, capture the step as a CUDA graph if asked, and undo the training."""
-        state = [*self.objective.parameters(), *self.objective.buffers(), *self.optimizers.state()]
+        state = [*self.batch_loss.parameters(), *self.batch_loss.buffers(), *self.optimizers.state()]
         state += [] if self.average is None else self.average.averaged
         before = [tensor.detach().clone() for tensor in state]
-        self.slots = [None if part is None else part.clone() for part in batch]
+        self.static_batch = [None if part is None else part.clone() for part in batch]
         if capture:
             self._capture()
         else:
-            self._run(*self.slots)
+            self._run(*self.static_batch)
         with torch.no_grad():
             for tensor, value in zip(state, before, strict=True):
                 tensor.copy_(value)
@@ -107,12 +112,12 @@ class Step:
         side.wait_stream(current)
         with torch.cuda.stream(side):
             for _ in range(WARM_UP_STEPS):
-                self._run(*self.slots)
+                self._run(*self.static_batch)
         self.graph = torch.cuda.CUDAGraph()
         # Other threads, such as a loader's, may use the device meanwhile.
         try:
             with torch.cuda.graph(self.graph, stream=side, capture_error_mode="thread_local"):
-                self._run(*self.slots)
+                self._run(*self.static_batch)
         except torch.cuda.OutOfMemoryError:
             raise
         except RuntimeError as error:

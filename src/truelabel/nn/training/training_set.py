@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from truelabel.nn.losses.base import plain
+from truelabel.nn.losses.base import as_array
 from truelabel.nn.training.inputs import Inputs
 
 
@@ -24,7 +24,7 @@ class TrainingSet:
     ) -> None:
         self.rows = Inputs(X)
         self.labels = _codes(y, len(self.rows), "y")
-        self.weight = None if weight is None else np.asarray(plain(weight), dtype=np.float32)
+        self.weight = None if weight is None else np.asarray(as_array(weight), dtype=np.float32)
         self.used = self.labels >= 0
         if self.weight is not None:
             sound = (np.isfinite(self.weight) & (self.weight >= 0)).all()
@@ -35,7 +35,7 @@ class TrainingSet:
             raise ValueError(
                 "Training needs rows of at least 2 classes, numbered from 0. (-1 means no label.)"
             )
-        self.validation = None if validation is None else np.asarray(plain(validation))
+        self.validation = None if validation is None else np.asarray(as_array(validation))
         self.test = None
         if test is not None:
             rows = Inputs(test[0])
@@ -43,7 +43,7 @@ class TrainingSet:
             self.test = rows, _codes(test[1], len(rows), "The test labels")
 
     def within(self, used: np.ndarray) -> "TrainingSet":
-        """Return a copy of the task, on only the rows marked in `used`."""
+        """Return a copy of the data, on only the rows marked in `used`."""
         part = copy(self)
         part.used = self.used & used
         return part
@@ -66,7 +66,7 @@ class TrainingSet:
 
 
 def _codes(y: ArrayLike, n_rows: int, name: str) -> np.ndarray:
-    labels = np.asarray(plain(y))
+    labels = np.asarray(as_array(y))
     if labels.shape != (n_rows,):
         raise ValueError(
             f"{name} must hold one label for each of the {n_rows} rows, not shape {labels.shape}."
