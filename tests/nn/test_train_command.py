@@ -10,7 +10,6 @@ from typer.testing import CliRunner
 
 from truelabel import workflow
 from truelabel.cli.commands import app
-from truelabel.store import folder
 
 NAMES = np.array(["blue", "green", "red"])[::-1]
 QUICK = "--method robvolminnet --network wide-mlp --epochs 3 --set batch_size=16 --workers 0"
@@ -50,7 +49,14 @@ def photos(pictures):
 
 def test_a_table_gives_the_usual_files_and_a_model_that_predicts(blobs):
     assert truelabel("train noisy.csv --label kind --method cwd --epochs 4 --out run")[0] == 0
-    assert {path.name for path in Path("run").iterdir()} >= {*folder.RESULTS, folder.MODEL}
+    assert {path.name for path in Path("run").iterdir()} >= {
+        "fingerprints.npy",
+        "labels.csv",
+        "noise_matrix.csv",
+        "report.html",
+        "summary.json",
+        "model.truelabel",
+    }
     wrong = pd.read_csv("run/labels.csv").query("verdict == 'wrong'")["row"]
     assert len(set(wrong) ^ set(np.flatnonzero((blobs.y != blobs.true)[:400]))) < 8
     assert truelabel("predict run clean.csv --out p.csv")[0] == 0

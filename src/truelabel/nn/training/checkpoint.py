@@ -75,12 +75,14 @@ class Checkpoint:
 
 
 def describe(module: torch.nn.Module) -> list[Any]:
-    """Return what tells one untrained network or loss from another."""
+    """Return what tells one untrained network or loss from another: each part's type and settings."""
 
-    def is_setting(name: str, value: Any) -> bool:
-        return isinstance(value, int | float | str | tuple) and name != "training"
+    def is_setting(part: torch.nn.Module, name: str, value: Any) -> bool:
+        # A class's own default is left out, so that giving it a new setting keeps its checkpoints valid.
+        plain = isinstance(value, int | float | str | tuple)
+        return plain and name != "training" and (name, value) not in vars(type(part)).items()
 
     return [
-        (type(part).__name__, [item for item in vars(part).items() if is_setting(*item)])
+        (type(part).__name__, [item for item in vars(part).items() if is_setting(part, *item)])
         for part in module.modules()
     ]
