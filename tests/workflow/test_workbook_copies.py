@@ -46,7 +46,7 @@ def full_book(rows, labels, old=None):
     sheet.title, sheet["A1"] = TITLE, "A title"
     sheet.append(["n", "y", "site", "twice", "ticket", *[OLD] * (old is not None)])
     for line, row in enumerate(map(int, rows), start=3):
-        formula = f'=A{line}*2+LOG10($A{line}+1)+LEN("A{row}")+Sums!$B$9'
+        formula = f'=A{line}*2+LOG10($A{line}+1)+LEN("A{row}")+Sums!$B$9+YTD2020'
         sheet.append([row, labels[row], f"s{row // 3}", formula, f"T{row}", *(old or [])[row : row + 1]])
         sheet.cell(line, 5).hyperlink = f"https://example.invalid/T{row}"
         sheet.cell(line, 2).font = Font(bold=row % 3 == 0)
@@ -189,7 +189,7 @@ def test_formulas_keep_their_values_and_one_that_loses_its_cell_becomes_its_valu
     cells = openpyxl.load_workbook(copy := case.copy()).active["C"]
     assert [cell.value for cell in cells[1:6]] == [1, "=SUM(C2,A3)", "=SUM(C3,A4)", 15, "=SUM(C5,A6)"]
     assert (
-        pd.read_excel(copy, engine="calamine")["total"].tolist()
+        pd.read_excel(copy, engine="openpyxl")["total"].tolist()
         == np.arange(N_ROWS).cumsum()[case.kept].tolist()
     )
     assert "2 formulas" in case.notices[-1]
@@ -230,6 +230,13 @@ def test_each_row_of_a_merged_label_can_be_filled(tmp_path_factory):
     sheet = openpyxl.load_workbook(case.copy(fill_blank=True)).active
     assert [cell.value for cell in sheet["B"][1:]] == [["oak", "yew"][label] for label in TRUTH]
     assert "Unmerged 1 range" in case.notices[-1]
+
+
+def test_another_format_says_that_formulas_without_a_value_are_empty(tmp_path_factory):
+    case = Case(tmp_path_factory, "data.xlsx", {0}, "relabel")
+    plain_book(case, sum=["=1+1"]).save(case.data)
+    assert pd.read_csv(case.copy("copy.csv"))["sum"].isna().all()
+    assert "formulas that were never worked out" in case.notices[-1]
 
 
 def test_in_another_format_each_cell_keeps_its_type(tmp_path_factory):

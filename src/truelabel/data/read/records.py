@@ -1,8 +1,9 @@
 """JSON Lines files."""
 
 import json
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -10,15 +11,29 @@ from truelabel.data.read.decoding import encoding_of
 from truelabel.data.read.header import column_names
 from truelabel.data.read.table import Table
 
+_FRACTION = re.compile(b"[.eE]")
+
+
+class RecordsLayout(NamedTuple):
+    """What a copy needs to know of each column: its key, the types in it, and its values if any is nested.
+
+    Numbers are bytes.
+    """
+
+    encoding: str
+    keys: dict[str, str]
+    types: dict[str, set[type]]
+    nested: dict[str, list[Any]]
+
 
 def read_records(path: Path) -> Table:
     """Read every value of a JSON Lines file as text."""
     encoding, notices = encoding_of(path)
-    # Numbers stay as written, so that the label 1.0 is not the label 1. Bytes mark those with a fraction.
+    # Numbers stay as written, so that the label 1.0 is not the label 1. They are bytes, to tell them from texts.
     decoder = json.JSONDecoder(
         parse_float=str.encode,
-        parse_int=str,
-        parse_constant=lambda name: None if name == "NaN" else name,
+        parse_int=str.encode,
+        parse_constant=lambda name: None if name == "NaN" else name.encode(),
     )
     records = []
     with path.open(encoding=encoding) as file:
@@ -37,23 +52,25 @@ def read_records(path: Path) -> Table:
             records.append(record)
 
     keys = list(dict.fromkeys(key for record in records for key in record))
-    table = Table(path, pa.table({}), notices=notices, layout=(encoding, keys))
-    columns = {}
-    for key, name in zip(keys, column_names(keys), strict=True):
+    layout = RecordsLayout(encoding, dict(zip(column_names(keys), keys, strict=True)), {}, {})
+    columns, fractions = {}, set()
+    for name, key in layout.keys.items():
         values = [record.get(key) for record in records]
-        types = set(map(type, values))
-        if bytes in types:
-            table.stored_fractions.add(name)
+        layout.types[name] = types = set(map(type, values)) - {type(None)}
+        if types & {list, dict}:
+            layout.nested[name] = values
+        if bytes in types and _FRACTION.search(b"".join([v for v in values if type(v) is bytes])):
+            fractions.add(name)
         columns[name] = pa.array(
             map(_text, values) if types & {bool, list, dict} else values, pa.large_string()
         )
-    table.cells = pa.table(columns)
-    return table
+    return Table(path, pa.table(columns), stored_fractions=fractions, notices=notices, layout=layout)
 
 
 def _text(value: Any) -> Any:
-    return (
-        json.dumps(value, ensure_ascii=False, default=float)
-        if isinstance(value, bool | list | dict)
-        else value
+    """Spell what is no text or number. Whole numbers in it get quotes, on which stored fingerprints rest."""
+    if not isinstance(value, bool | list | dict):
+        return value
+    return json.dumps(
+        value, ensure_ascii=False, default=lambda n: float(n) if _FRACTION.search(n) else n.decode()
     )

@@ -34,9 +34,8 @@ class Table:
         Columns in which the file itself marks numbers with a fraction, so that a point is a decimal point.
     notices : list of str
         What the user should know about how the file was read.
-    layout : Layout, tuple or None
-        Where the cells lie in the file, for writing a copy: a `Layout`, or for a workbook the sheet's name and
-        the line and column of the first heading, counted from 1.
+    layout : Layout, SheetLayout, RecordsLayout or None
+        Where the cells lie in the file, for writing a copy.
     filled : ndarray of bool, or None
         For each row below the header of such a file, whether it is kept. Blank ones are not.
     """

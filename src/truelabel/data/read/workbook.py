@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,17 @@ from truelabel.data.read.header import TOP_ROWS, column_names, count_named, head
 from truelabel.data.read.table import Table, listed
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,9})(\d{1,12})"[^<>]{0,200}(?<!/)>')
+_BARE_FORMULA = re.compile(rb'<c (?![^>]*t="str")[^>]*><f\b[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 SCANNED_BYTES = 1 << 23
+
+
+class SheetLayout(NamedTuple):
+    """What a copy needs to know: the line and column of the first heading, from 1, and the typed cells below."""
+
+    sheet: str
+    header: int
+    column: int
+    rows: list[list[Any]]
 
 
 def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
@@ -57,13 +67,31 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table
         pa.table({name: pa.array(map(_text, values), pa.string()) for name, values in columns.items()}),
         stored_fractions={name for name, values in columns.items() if any(map(_is_fraction, values))},
         notices=[f"Of the sheets in {path.name}, {chosen[0]!r} was read."] if len(headers) > 1 else [],
-        layout=(chosen[0], line + position + 1, column + 1),
+        layout=SheetLayout(chosen[0], line + position + 1, column + 1, body),
     )
 
 
 def data_lines(table: Table) -> np.ndarray:
     """Return the line of its sheet, counted from 1, on which each row of a table stands."""
-    return table.layout[1] + 1 + np.flatnonzero(np.asarray(table.filled))
+    return table.layout.header + 1 + np.flatnonzero(np.asarray(table.filled))
+
+
+def merged_cells(table: Table) -> list[tuple[int, int, int]]:
+    """Return the first column and the first and last line of each range of merged cells, counted from 1."""
+    if table.path.suffix.lower() == ".ods":  # of which calamine does not tell
+        return []
+    with CalamineWorkbook.from_path(table.path) as book:
+        ranges = book.get_sheet_by_name(table.layout.sheet, load_merged_cells=True).merged_cell_ranges
+    return [(left + 1, top + 1, bottom + 1) for (top, left), (bottom, _) in ranges or ()]
+
+
+def has_bare_formulas(path: Path) -> bool:
+    """Tell whether any sheet has a formula without a value, as scripts write them. Those are read as empty."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        return any(b"</f>" in text and _BARE_FORMULA.search(text) for text in sheets)
 
 
 def _check_size(path: Path) -> None:

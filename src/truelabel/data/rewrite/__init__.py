@@ -53,13 +53,12 @@ def rewrite(
             )
         elif own != suffix or path.is_dir():
             _write(_typed_reader(table, edit, own, suffix, decimal_point), table.names, edit, suffix, draft)
+            notices = typed.sheet_notices(path) if own in WORKBOOKS else []
         elif own in DELIMITED:
             file = table if isinstance(table, Table) else table.members[0].file
             text.rewrite_delimited(path, file.layout, edit, edit.examples(read), draft)
         elif own == ".jsonl":
-            encoding, keys = cast(Table, table).layout
-            key = keys[table.names.index(edit.name)]
-            text.rewrite_records(path, encoding, key, edit, edit.examples(read), draft)
+            text.rewrite_records(path, cast(Table, table).layout, edit, edit.examples(read), draft)
         else:
             from truelabel.data.rewrite.workbook import rewrite_workbook
 

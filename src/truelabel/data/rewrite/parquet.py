@@ -152,7 +152,10 @@ class StoredTable:
         ]
         fields = [self._field(name) for name in names + saved]
         self.index_name = None
-        if all(file.index and file.index_name == first.index_name for file in self.files) and not same_rows:
+        if (
+            all(file.index is not None and file.index_name == first.index_name for file in self.files)
+            and not same_rows
+        ):
             row_numbers = len(self.files) > 1 or first.index == range(first.footer.num_rows)
             if first.index_name is not None or not row_numbers:
                 is_free = first.index_name is not None and str(first.index_name) not in names

@@ -5,16 +5,21 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TextIO, cast
+from typing import IO, Any
+
+import numpy as np
 
 from truelabel.data.read.delimited import Layout, any_field_size
+from truelabel.data.read.records import RecordsLayout
 from truelabel.data.rewrite.edit import Edit, Example
 
-# Some text of a file, and where its label starts and stops. That is None for what is no row of data.
-Record = tuple[str, tuple[int, int] | None]
+# Some text of a file, and the label in it as it is written. That is None for what is no row of data.
+Record = tuple[str, str | None]
 
+DROPPED = -2
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 _DECODER = json.JSONDecoder()
 
@@ -24,21 +29,23 @@ def rewrite_delimited(
 ) -> None:
     """Write the edited copy of a CSV or TSV file, in its encoding and with its title, quotes and line ends."""
     delimiter, column = layout.delimiter, layout.names.index(edit.name)
-    cell = rf'(?:"(?:[^"]++|"")*+")?+[^{delimiter}\r\n]*+' if layout.quoted else rf"[^{delimiter}\r\n]*+"
-    find_label = re.compile(rf"(?:{cell}[{delimiter}]){{{column}}}({cell})").match
+    cell = r'(?:"(?:[^"]++|"")*+")?+' * layout.quoted + rf"[^{delimiter}\r\n]*+"
+    find_label: Any = re.compile(rf"(?:{cell}[{delimiter}]){{{column}}}({cell})").match
 
-    def records(lines: Iterator[str]) -> Iterator[Record]:
-        row = 0
-        for text, cells in _split(lines, layout):
-            if not any(map(str.strip, cells)):
+    def records(lines: Iterator[str], row: int = 0) -> Iterator[Record]:
+        read_record, n_rows, width = _record_reader(lines, delimiter), len(edit.labels), len(layout.names)
+        for line in lines:
+            is_plain = not (layout.quoted and '"' in line)
+            text, cells = (line, line.rstrip("\r\n").split(delimiter)) if is_plain else read_record(line)
+            if not (cells[0].strip() or any(map(str.strip, cells))):
                 yield text, None
-            elif len(cells) == len(layout.names) and (found := find_label(text)) and row < len(edit.labels):
-                row += 1
-                yield text, found.span(1)
-            else:
+                continue
+            if len(cells) != width or row == n_rows:
                 break
+            yield text, cells[column] if is_plain else find_label(text)[1]
+            row += 1
         else:
-            if row == len(edit.labels):
+            if row == n_rows:
                 return
         raise ValueError(
             f"{path.name} cannot be copied line by line, near row {row:,}. Write a .parquet file."
@@ -57,18 +64,21 @@ def rewrite_delimited(
             body = header.rstrip("\r\n")
             added = spell(edit.old_name, quoted=body.endswith('"'))
             copy.writelines([*above, body, delimiter, added, header[len(body) :]])
-            for text, span, label in _kept(records(source), edit):
-                if span:
-                    body, old = text.rstrip("\r\n"), text[span[0] : span[1]]
+            labels = _new_labels(edit)
+            for text, old in records(source):
+                if old is None:
+                    copy.write(text)
+                elif (label := next(labels)) != DROPPED:
+                    body = text.rstrip("\r\n")
                     end = text[len(body) :]
                     if label >= 0:
-                        body = body[: span[0]] + new[label] + body[span[1] :]
-                    text = f"{body}{delimiter}{old}{end}"
-                copy.write(text)
+                        start, stop = find_label(text).span(1)
+                        body = body[:start] + new[label] + body[stop:]
+                    copy.write(f"{body}{delimiter}{old}{end}")
 
 
-def _split(lines: Iterator[str], layout: Layout) -> Iterator[tuple[str, list[str]]]:
-    """Yield the text of each record, and its cells."""
+def _record_reader(lines: Iterator[str], delimiter: str) -> Callable[[str], tuple[str, list[str]]]:
+    """Return what gives the text and the cells of the record that starts with a line, and may go on in `lines`."""
     waiting: list[str] = []
     taken: list[str] = []
 
@@ -77,53 +87,55 @@ def _split(lines: Iterator[str], layout: Layout) -> Iterator[tuple[str, list[str
             taken.append(line)
             yield line
 
-    reader = csv.reader(watched(), delimiter=layout.delimiter)
-    for line in lines:
-        if layout.quoted and '"' in line:  # then the record may go on over further lines
-            waiting.append(line)
-            cells = next(reader)
-            yield "".join(taken), cells
-            taken.clear()
-        else:
-            yield line, line.split(layout.delimiter)
+    def read_record(line: str) -> tuple[str, list[str]]:
+        waiting.append(line)
+        taken.clear()
+        cells = next(reader)
+        return "".join(taken), cells
+
+    reader = csv.reader(watched(), delimiter=delimiter)
+    return read_record
 
 
 def rewrite_records(
-    path: Path, encoding: str, key: str, edit: Edit, examples: dict[int, Example], out: Path
+    path: Path, layout: RecordsLayout, edit: Edit, examples: dict[int, Example], out: Path
 ) -> None:
-    """Write the edited copy of a JSON Lines file, whose labels are under `key`."""
+    """Write the edited copy of a JSON Lines file, in which all else keeps its spelling."""
+    key, encoding = layout.keys[edit.name], _exact_encoding(path, layout.encoding)
 
     def records(lines: Iterator[str]) -> Iterator[Record]:
-        return ((line, _find_value(line, key) if line.strip() else None) for line in lines)
+        for line in lines:
+            yield line, line[_find_value(line, key)] if "{" in line else None
 
     def spell(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
 
-    exact, own_key, old_key = _exact_encoding(path, encoding), spell(key), spell(edit.old_name)
-    with _opened(path, exact) as source:
+    with _opened(path, encoding) as source:
         new = _spellings(records(source), edit, examples, spell)
-    with _opened(path, exact) as source, _opened(out, exact, "w") as copy:
-        for line, span, label in _kept(records(source), edit):
-            if span:
-                start, stop = span
-                added = f"{old_key}: {line[start:stop] or 'null'}"
-                if label >= 0 and stop:
-                    line = line[:start] + new[label] + line[stop:]
+    own_key, old_key, labels = spell(key), spell(edit.old_name), _new_labels(edit)
+    with _opened(path, encoding) as source, _opened(out, encoding, "w") as copy:
+        for line, old in records(source):
+            if old is None:
+                copy.write(line)
+            elif (label := next(labels)) != DROPPED:
+                added = f"{old_key}: {old or 'null'}"
+                if label >= 0 and old:
+                    place = _find_value(line, key)
+                    line = line[: place.start] + new[label] + line[place.stop :]
                 elif label >= 0:
                     added = f"{own_key}: {new[label]}, {added}"
                 body, _, end = line.rpartition("}")
-                line = body + ", " * (not body.rstrip().endswith("{")) + added + "}" + end
-            copy.write(line)
+                copy.write(body + ", " * (not body.rstrip().endswith("{")) + added + "}" + end)
 
 
-def _find_value(line: str, key: str) -> tuple[int, int]:
-    """Return where the value of a key starts and stops in an object, or zeros if there is none."""
-    position, span = int(line.startswith("\N{BYTE ORDER MARK}")), (0, 0)
+def _find_value(line: str, key: str) -> slice:
+    """Return where the value of a key is in an object. That is empty if it has none."""
+    position, place = line.index("{"), slice(0, 0)
     while found := _KEY.match(line, position):
         position = _DECODER.raw_decode(line, found.end())[1]
         if key == (json.loads(found[1]) if "\\" in found[1] else found[1][1:-1]):
-            span = found.end(), position
-    return span
+            place = slice(found.end(), position)
+    return place
 
 
 def _spellings(
@@ -131,22 +143,18 @@ def _spellings(
 ) -> list[str]:
     """Return what to write for each class: the very text of its example, or else its name as `spell` has it."""
     new, wanted = list(map(spell, edit.classes)), {example.row: n for n, example in examples.items()}
-    rows = ((text, span) for text, span in records if span)
-    for row, (text, (start, stop)) in enumerate(islice(rows, max(wanted, default=-1) + 1)):
+    labels = (label for _, label in records if label is not None)
+    for row, label in enumerate(islice(labels, max(wanted, default=-1) + 1)):
         if row in wanted:
-            new[wanted[row]] = text[start:stop]
+            new[wanted[row]] = label
     return new
 
 
-def _kept(records: Iterator[Record], edit: Edit) -> Iterator[tuple[str, tuple[int, int] | None, int]]:
-    """Yield the records that are not dropped, each with its new label or -1."""
-    rows = zip(
-        edit.dropped.data, edit.labels.data, strict=True
+def _new_labels(edit: Edit) -> Iterator[int]:
+    """Yield each row's new label, or -1 if it has none, or `DROPPED`."""
+    return iter(
+        np.where(edit.dropped, DROPPED, edit.labels).data
     )  # a view's items are plain numbers, and quick
-    for text, span in records:
-        dropped, label = next(rows, (False, -1)) if span else (False, -1)
-        if not dropped:
-            yield text, span, label
 
 
 def _exact_encoding(path: Path, encoding: str) -> str:
@@ -155,5 +163,13 @@ def _exact_encoding(path: Path, encoding: str) -> str:
         return "utf-16-be" if file.read(2) == codecs.BOM_UTF16_BE else encoding
 
 
-def _opened(path: Path, encoding: str, mode: str = "r") -> TextIO:
-    return cast(TextIO, path.open(mode, encoding=encoding, newline=""))
+@contextmanager
+def _opened(path: Path, encoding: str, mode: str = "r") -> Iterator[IO[str]]:
+    try:
+        with path.open(mode, encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"A new label has the character {error.object[error.start]!r}, which the data's encoding ({encoding}) "
+            "lacks. Save the data as UTF-8."
+        ) from None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,6 @@ PATTERNS = [
     (pa.date32(), _DAY),
     (pa.timestamp("us"), rf"{_DAY}([T ]\d\d:\d\d(:\d\d(\.\d{{1,6}})?)?)?"),
 ]
-_BEYOND_A_FLOAT = r"^-?\d{16,}$|[1-9](\.?\d){17}"
 FIRST = 100  # values that are tried before the rest
 
 
@@ -44,10 +44,13 @@ def _fits(texts: pa.ChunkedArray, kind: pa.DataType, pattern: str) -> bool:
     for some in (texts[:FIRST], texts):
         if not pc.all(pc.match_substring_regex(some, f"^({pattern})$")).as_py():
             return False
-    if kind == pa.float64():
-        long = texts.filter(pc.greater(pc.binary_length(texts), 17))
-        return not pc.any(pc.match_substring_regex(long, _BEYOND_A_FLOAT)).as_py()
-    return _cast(texts, kind) is not None
+    return _fit_floats(texts) if kind == pa.float64() else _cast(texts, kind) is not None
+
+
+def _fit_floats(texts: pa.ChunkedArray) -> bool:
+    """Tell whether floats hold some numbers: whole ones of up to 15 digits, and others of up to 17."""
+    long = texts.filter(pc.greater(pc.binary_length(texts), 15))
+    return not pc.any(pc.match_substring_regex(long, r"^-?\d{16,}$|[1-9](\.?\d){17}")).as_py()
 
 
 def stay_apart(texts: list[str], kind: pa.DataType) -> bool:
@@ -76,33 +79,16 @@ def with_types(read: Reader, kinds: dict[str, pa.DataType]) -> Reader:
     return typed
 
 
-class _Number(str):
-    """A number in JSON, as it was written."""
-
-    __slots__ = ()
-
-
-def record_columns(table: Table, suffix: str) -> Iterator[pa.Array]:
+def record_columns(table: Table, suffix: str) -> Iterator[pa.ChunkedArray | pa.Array]:
     """Yield the columns of a JSON Lines file, for a copy in the format of `suffix`."""
-    decoder = json.JSONDecoder(
-        parse_float=_Number,
-        parse_int=_Number,
-        parse_constant=lambda name: None if name == "NaN" else _Number(name),
-    )
-    encoding, keys = table.layout
-    with table.path.open(encoding=encoding) as file:
-        records = [decoder.decode(line) for line in file if line.strip()]
-    for key in keys:
-        values = [record.get(key) for record in records]
-        kinds = set(map(type, values)) - {type(None)}
-        if kinds == {bool}:
-            yield pa.array(values)
-        elif kinds == {_Number} and suffix == ".parquet":
-            yield _numbers(pa.array(values, TEXT))
-        elif kinds <= {str, _Number}:
-            yield pa.array(values, TEXT)
-        else:
+    for name, kinds in table.layout.types.items():
+        texts = table.cells[name]
+        if values := table.layout.nested.get(name):
             yield pa.array([v if v is None or isinstance(v, str) else _dump(v) for v in values], TEXT)
+        elif kinds == {bytes} and suffix == ".parquet":
+            yield _numbers(texts, has_fractions=name in table.stored_fractions)
+        else:
+            yield texts.cast(pa.bool_()) if kinds == {bool} else texts
 
 
 def _dump(value: Any) -> str:
@@ -110,39 +96,44 @@ def _dump(value: Any) -> str:
         return "{" + ", ".join(f"{_dump(key)}: {_dump(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_dump, value)) + "]"
-    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
+    return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
 
 
-def _numbers(texts: pa.Array) -> pa.Array:
+def _numbers(texts: pa.ChunkedArray, *, has_fractions: bool) -> pa.ChunkedArray:
     """Return numbers in the first type that holds every digit of them, or else as they are."""
-    if not pc.any(pc.match_substring_regex(texts, "[.eEI]")).as_py():
-        kinds = [pa.int64(), pa.uint64(), pa.decimal128(38, 0)]
-    elif pc.any(pc.match_substring_regex(texts, _BEYOND_A_FLOAT)).as_py():
-        kinds = [pa.decimal128(38, 18)]
-    else:
-        kinds = [pa.float64()]
+    kinds = [] if has_fractions else [pa.int64(), pa.uint64(), pa.decimal128(38, 0)]
+    kinds.append(pa.float64() if _fit_floats(texts) else pa.decimal128(38, 18))
     return next((numbers for kind in kinds if (numbers := _cast(texts, kind)) is not None), texts)
 
 
 def sheet_columns(table: Table, dropped: np.ndarray, suffix: str) -> Iterator[pa.Array]:
     """Yield the columns of a table in a workbook, for a copy in the format of `suffix`."""
-    from python_calamine import CalamineWorkbook
+    from truelabel.data.read.workbook import data_lines, merged_cells
 
-    from truelabel.data.read.workbook import data_lines
-
-    with CalamineWorkbook.from_path(table.path) as book:
-        found = book.get_sheet_by_name(table.layout[0], load_merged_cells=table.path.suffix.lower() != ".ods")
-        rows, (top, left), merged = found.to_python(), found.start or (0, 0), found.merged_cell_ranges
-    lines = data_lines(table)
-    gone, kept = lines[dropped] - 1, lines[~dropped] - 1
-    for (first, column), (last, _) in (
-        merged or ()
-    ):  # the value of merged cells stays while any of their rows does
-        heir = kept[np.searchsorted(kept, first) :][:1]
-        if first in gone and len(heir) and heir[0] <= last and 0 <= column - left < len(rows[0]):
-            rows[heir[0] - top][column - left] = rows[first - top][column - left]
-    for values in zip(*(rows[line - 1 - top] for line in lines.tolist()), strict=True):
+    layout, lines = table.layout, data_lines(table)
+    rows, first = (
+        {line: list(layout.rows[line - layout.header - 1]) for line in lines.tolist()},
+        layout.column,
+    )
+    gone, kept = set(lines[dropped].tolist()), lines[~dropped]
+    # The value of merged cells stays while any of their rows does.
+    for column, top, bottom in merged_cells(table) if gone else ():
+        heir = kept[np.searchsorted(kept, top) :][:1]
+        if top in gone and len(heir) and heir[0] <= bottom and 0 <= column - first < len(table.names):
+            rows[heir[0]][column - first] = rows[top][column - first]
+    for values in zip(*rows.values(), strict=True):
         yield _cells([None if value == "" else value for value in values], suffix)
+
+
+def sheet_notices(path: Path) -> list[str]:
+    """Return what the user should know of the `sheet_columns`."""
+    from truelabel.data.read.workbook import has_bare_formulas
+
+    notice = (
+        f"{path.name} has formulas that were never worked out, and in the copy any such cell is empty. To keep "
+        "their values, first open it in a spreadsheet and save it."
+    )
+    return [notice] if has_bare_formulas(path) else []
 
 
 def _cells(values: list[Any], suffix: str) -> pa.Array:

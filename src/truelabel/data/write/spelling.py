@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import chain
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -25,6 +26,9 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """
     column = _decoded(column)
     kind = column.type
+    if types.is_floating(kind):
+        unknown = np.isnan(column.to_numpy(zero_copy_only=False))
+        return (pc.if_else(unknown, None, column) if unknown.sum() > column.null_count else column).cast(TEXT)
     if isinstance(kind, pa.UuidType):
         return _each(str, column)
     if getattr(kind, "extension_name", None) == "pandas.period":
@@ -40,8 +44,6 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return _each(lambda count: f"{(count * unit).normalize():f}", column.cast(pa.int64()))
     if types.is_timestamp(kind) and kind.tz:  # an offset would lose its seconds, which old ones have
         column = column.cast(pa.timestamp(kind.unit, "UTC"))
-    if types.is_floating(kind) and pc.any(unknown := pc.is_nan(column)).as_py():
-        column = pc.if_else(unknown, None, column)
     return column.cast(TEXT)
 
 
@@ -58,14 +60,13 @@ def as_json(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if types.is_map(kind):
         pairs = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
         keys, values = pairs.flatten().flatten()
-        entries = joined(_each(encode_basestring, as_text(keys)), ":", as_json(values).fill_null("null"))
+        entries = joined(_each(encode_basestring, as_text(keys)), ":", as_json(values), gap="null")
         return joined("{", _by_row(entries, pairs), "}")
     if types.is_nested(kind):
         return joined("[", _by_row(as_json(column.flatten()).fill_null("null"), column), "]")
     texts = as_text(column)
-    if types.is_floating(kind):  # 1.0 stays a float
-        whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
-        return pc.replace_substring(pc.if_else(whole, joined(texts, ".0"), texts), "inf", "Infinity")
+    if types.is_floating(kind):
+        return _as_floats(column, texts)
     if any(test(kind) for test in (types.is_integer, types.is_decimal, types.is_boolean, types.is_duration)):
         return texts
     distinct = texts.dictionary_encode()
@@ -74,19 +75,24 @@ def as_json(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def as_objects(names: list[str], columns: list[Any]) -> pa.Array:
     """Spell each row of some columns as a JSON object."""
-    pieces: list[Any] = []
-    for name, column in zip(names, columns, strict=True):
-        pieces += [
-            ("," if pieces else "{") + encode_basestring(name) + ":",
-            as_json(column).fill_null("null"),
-        ]
-    return joined(*pieces, "}")
+    keys = pa.array([f"{',' if i else '{'}{encode_basestring(name)}:" for i, name in enumerate(names)], TEXT)
+    return joined(*chain.from_iterable(zip(keys, map(as_json, columns), strict=True)), "}", gap="null")
 
 
-def joined(*pieces: Any, between: str = "") -> pa.Array:
-    """Put columns of text and fixed texts end to end, row by row."""
+def joined(*pieces: Any, between: str = "", gap: str | None = None) -> pa.Array:
+    """Put columns of text and fixed texts end to end. Without a text for a `gap`, its row is missing."""
     texts = (pa.scalar(piece, TEXT) if isinstance(piece, str) else piece for piece in (*pieces, between))
-    return pc.binary_join_element_wise(*texts)
+    options = None if gap is None else pc.JoinOptions("replace", gap)
+    return pc.binary_join_element_wise(*texts, options=options)
+
+
+def _as_floats(numbers: pa.Array, texts: pa.Array) -> pa.Array:
+    """Spell 1 as 1.0, so that it stays a float, and infinity as the readers of JSON take it."""
+    values = numbers.to_numpy(zero_copy_only=False)
+    if not (values == np.rint(values)).any():
+        return texts
+    is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
+    return pc.replace_substring(pc.if_else(is_whole, joined(texts, ".0"), texts), "inf", "Infinity")
 
 
 def _by_row(items: pa.Array, lists: pa.Array) -> pa.Array:
@@ -100,7 +106,7 @@ def _by_row(items: pa.Array, lists: pa.Array) -> pa.Array:
 def _decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if column.type == pa.string():  # whose chunks may not fit in one array
+    if types.is_string(column.type):  # whose chunks may not fit in one array
         column = column.cast(TEXT)
     if isinstance(column, pa.ChunkedArray):
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -2,16 +2,16 @@
 
 import codecs
 import os
-import re
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +20,7 @@ from truelabel import threads
 from truelabel.data.write.spelling import as_objects, as_text, joined
 
 WRITABLE = (".csv", ".tsv", ".parquet", ".jsonl")
+SPELLED_CELLS = 4_000_000  # that are held as text at a time
 
 # What a spreadsheet would run. Apostrophes in front count too, so that protecting can be undone exactly.
 _FORMULA = r"^'*(\s*[=+\-@]|[\t\r])"
@@ -52,9 +53,16 @@ def write_table(frame: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
     CSV and TSV are made fit for a spreadsheet.
     """
     frames = [frame] if isinstance(frame, pd.DataFrame) else frame
-    parts = (pa.Table.from_pandas(part, preserve_index=False, nthreads=1) for part in frames)
+    suffix = path.suffix.lower()
+    as_arrow = partial(pa.Table.from_pandas, preserve_index=False) if suffix == ".parquet" else _values
     with replacing(path) as draft:
-        write_parts(parts, path.suffix.lower(), draft, for_spreadsheet=True)
+        write_parts(map(as_arrow, frames), suffix, draft, for_spreadsheet=True)
+
+
+def _values(frame: pd.DataFrame) -> pa.Table:
+    """Convert a frame without describing it, which for thousands of classes takes longer than writing it."""
+    columns = (c.to_numpy() if isinstance(c.dtype, np.dtype) else c for _, c in frame.items())
+    return pa.table([pa.array(column, from_pandas=True) for column in columns], list(map(str, frame.columns)))
 
 
 def write_parts(
@@ -75,12 +83,16 @@ def write_parts(
             for cells in parts:
                 writer.write_table(cells if cells.schema == schema else cells.cast(schema))
         return
-    spell: Callable[[pa.Table], bytes] = _records
-    if suffix != ".jsonl":
-        spell = partial(_delimited, "\t" if suffix == ".tsv" else ",", for_spreadsheet)
-        parts = chain([pa.table([[name] for name in schema.names], schema.names)], parts)
-    pieces = (cells[rows] for cells in parts for rows in threads.parts(len(cells), len(schema)))
-    _write_text(threads.stream(spell, pieces), path, mark=for_spreadsheet and suffix != ".jsonl")
+    pieces = (
+        cells[rows] for cells in parts for rows in threads.parts(len(cells), len(schema), SPELLED_CELLS)
+    )
+    if suffix == ".jsonl":
+        _write_text(threads.stream(_records, pieces), path, mark=False)
+        return
+    delimiter = "\t" if suffix == ".tsv" else ","
+    header = delimiter.join(_cells(pa.array(schema.names), delimiter, for_spreadsheet).to_pylist()) + "\n"
+    lines = threads.stream(partial(_delimited, delimiter, for_spreadsheet), pieces)
+    _write_text(chain([header.encode()], lines), path, mark=for_spreadsheet)
 
 
 def _write_text(blocks: Iterator[bytes], path: Path, *, mark: bool) -> None:
@@ -103,20 +115,23 @@ def _records(cells: pa.Table) -> bytes:
 
 
 def _delimited(delimiter: str, for_spreadsheet: bool, cells: pa.Table) -> bytes:
+    *others, last = (_cells(column, delimiter, for_spreadsheet) for column in cells.columns)
+    return _end_to_end(joined(*others, joined(last, "\n", gap=""), between=delimiter, gap=""))
+
+
+def _cells(column: pa.ChunkedArray, delimiter: str, for_spreadsheet: bool) -> pa.Array:
+    """Spell a column, with quotes only around the values that need them. Arrow's writer quotes all texts or none."""
+    texts = as_text(column)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return texts
+    if for_spreadsheet and pc.any(_is_formula(pc.unique(texts))).as_py():
+        texts = protect(texts)
     # Some spreadsheets split on semicolons too, and what follows one could be a formula.
-    special = r'[",;\t\r\n]' if for_spreadsheet else rf'["{delimiter}\r\n]'
-    columns = []
-    for column in cells.columns:
-        texts = as_text(column)
-        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            if for_spreadsheet and pc.any(_is_formula(pc.unique(texts))).as_py():
-                texts = protect(texts)
-            if re.search(special.encode(), texts.buffers()[2] or b""):
-                quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')
-                texts = pc.if_else(pc.match_substring_regex(texts, special), quoted, texts)
-        columns.append(texts.fill_null(""))
-    columns[-1] = joined(columns[-1], "\n")
-    return _end_to_end(joined(*columns, between=delimiter))
+    marks, content = '"\r\n' + (",;\t" if for_spreadsheet else delimiter), bytes(texts.buffers()[2] or b"")
+    if not any(mark in content for mark in marks.encode()):
+        return texts
+    quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(texts, f"[{marks}]"), quoted, texts)
 
 
 def _end_to_end(lines: pa.Array) -> bytes:

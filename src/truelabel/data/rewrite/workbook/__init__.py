@@ -57,7 +57,7 @@ class Workbook:
 
     def __init__(self, package: Package, table: Table, edit: Edit) -> None:
         self.package, self.edit, self.lines = package, edit, data_lines(table)
-        name, self.header, first = table.layout
+        name, self.header, first, _ = table.layout
         self.label, self.columns = (
             first + table.names.index(edit.name),
             range(first, first + len(table.names)),
@@ -247,7 +247,10 @@ class Workbook:
     def _notices(self, has_formulas: bool) -> Iterator[str]:
         frozen, troubles = self.shift.frozen, self.shift.troubles
         if has_formulas:
-            yield "The formulas in the copy show their old results until a spreadsheet works them out again."
+            yield (
+                "The formulas in the copy hold their old results until they are worked out again. Excel does that "
+                "as it opens the file, and LibreOffice on Ctrl+Shift+F9."
+            )
         if frozen:
             yield (
                 f"Only the value is kept of {counted(len(frozen), 'formula')} that rested on a dropped row or covered "

@@ -11,13 +11,14 @@ from openpyxl.utils.cell import get_column_letter, range_boundaries
 LAST_LINE, LAST_COLUMN = 1_048_576, 16_384
 BROKEN = "#REF!"
 
-_COLUMN = r"\$?[A-Za-z]{1,3}"
+_COLUMN = r"\$?(?i:[A-W]?[A-Z]{1,2}|X[A-E][A-Z]|XF[A-D])"  # up to XFD, past which YTD2020 is a name
+_LINE = r"\$?(?:\d{1,6}|10[0-4]\d{4})"
 _TOKEN = re.compile(
     rf"""
     "(?:[^"]|"")*+"                                                 # a text
     | (?<![\w.\\$])
       (?P<sheet>'(?:[^']|'')++'! | (?:\[\d+\])?[\w.]++(?::[\w.]++)?! | \#REF!)?
-      (?P<area>{_COLUMN}\$?\d+(?::{_COLUMN}\$?\d+)? | \$?\d+:\$?\d+)
+      (?P<area>{_COLUMN}{_LINE}(?::{_COLUMN}{_LINE})? | {_LINE}:{_LINE})
       (?![\w.(\[!])
     | '(?:[^']|'')*+'                                               # a sheet, before a name or whole columns
     | \[(?:'.|[^][']|\[(?:'.|[^]['])*+\])*+\]                       # the columns of a table
