@@ -70,6 +70,13 @@ def shrink(monkeypatch):
             "data.read.parquet.PIECE_BYTES": 8000,
         },
         "parts of a few rows": {"data.read.pieces.MAX_WHOLE_BYTES": 0, "data.read.pieces.MADE_CELLS": 12},
+        "parts of a copy": {
+            "data.read.pieces.PART_BYTES": 1000,
+            "data.read.delimited.BLOCK_BYTES": 1000,
+            "data.read.parquet.PIECE_BYTES": 1000,
+            "data.rewrite.parquet.GROUP_BYTES": 1000,
+            "data.write.writing.SPELLED_CELLS": 1,
+        },
         "tables over 1 MB": {"data.read.pieces.MAX_WHOLE_BYTES": 10**6},
         "held predictions": {"workflow.inputs.streaming.HELD_CELLS": 100},
         "held images": {"workflow.inputs.image_data.MAX_HELD_BYTES": 0},

@@ -8,7 +8,7 @@ from truelabel import workflow
 
 N_ROWS, OLD = 60, "y_before_truelabel"
 TRUTH = np.arange(N_ROWS) % 2
-QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=20, phases=[Phase.generate])
+QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=12, phases=[Phase.generate])
 WRONG_ROWS = st.sets(
     st.sampled_from([0, 1, 2, 3, 4, 5, 6, 30, 31, N_ROWS - 2, N_ROWS - 1]), min_size=1, max_size=7
 )

@@ -8,7 +8,6 @@ import pytest
 
 from tests.planted import blobs
 from truelabel import RobustClassifier, workflow
-from truelabel.data.read import delimited, parquet, pieces
 
 NAMES = np.array(["=SUM(A1)", "-x", "stay"])
 NOTES = ["=1+1", "'quoted", "007", "1.50", "NA", 'a "b", c', "two\nlines", " Köln ", "@home", ""]
@@ -173,6 +172,17 @@ def test_another_format_holds_the_same_text(plain, name, tmp_path):
     assert table["note"].tolist() == NOTES * 20
 
 
+def test_a_label_that_the_encoding_cannot_hold_is_refused(tmp_path):
+    labels = ["Köln", "Zürich", "Łódź"] * 20
+    pd.DataFrame({"n": range(60), "y": labels}).to_csv(data := tmp_path / "data.csv", index=False)
+    (0.1 + 0.7 * pd.get_dummies(labels)).to_csv(probabilities := tmp_path / "p.csv", index=False)
+    run = workflow.audit(data, label="y", probabilities=probabilities, out=tmp_path / "run").folder
+    data.write_text(data.read_text("utf-8").replace("Łódź", "Köln"), "cp1252")
+    (answers := tmp_path / "answers.csv").write_text("row,label\n2,Łódź\n", "utf-8")
+    with pytest.raises(ValueError, match=r"'Ł'.*Save the data as UTF-8"):
+        workflow.apply(run, data, out=tmp_path / "fixed.csv", checked=answers)
+
+
 def test_the_old_labels_are_no_feature_and_answers_outlast_the_copy(case, plain, tmp_path):
     copy = workflow.apply(*plain, out=tmp_path / "fixed.csv").path
     run = workflow.fit(
@@ -222,7 +232,7 @@ def test_no_input_and_no_other_file_is_written_over(plain, run, data, tmp_path):
 
 @pytest.mark.parametrize("source", ["data.csv", "data.parquet", "parts"])
 @pytest.mark.parametrize("out", ["fixed.csv", "fixed.parquet"])
-def test_a_large_table_is_copied_in_parts_to_the_same_result(case, plain, source, out, tmp_path, monkeypatch):
+def test_a_large_table_is_copied_in_parts_to_the_same_result(case, plain, source, out, tmp_path, shrink):
     table, data = case[0], tmp_path / source
     if source == "parts":
         data.mkdir()
@@ -236,10 +246,7 @@ def test_a_large_table_is_copied_in_parts_to_the_same_result(case, plain, source
         return read(path) if out == "fixed.csv" else pd.read_parquet(path)
 
     whole = copied()
-    monkeypatch.setattr(pieces, "MAX_WHOLE_BYTES", 0)
-    monkeypatch.setattr(pieces, "PART_BYTES", 1000)
-    monkeypatch.setattr(parquet, "PIECE_BYTES", 1000)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
+    shrink("parts", "parts of a copy")
     pd.testing.assert_frame_equal(copied(), whole)
     assert whole["plan"].tolist() == [case[1][0], *case[1][20:]]
     assert whole["note"].tolist() == [NOTES[0], *table["note"][20:]]

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truelabel import threads
-from truelabel.data.write.spelling import as_objects, as_text, joined
+from truelabel.data.write.spelling import TEXT, as_objects, as_text, joined
 
 WRITABLE = (".csv", ".tsv", ".parquet", ".jsonl")
 SPELLED_CELLS = 4_000_000  # that are held as text at a time
@@ -115,14 +115,23 @@ def _records(cells: pa.Table) -> bytes:
 
 
 def _delimited(delimiter: str, for_spreadsheet: bool, cells: pa.Table) -> bytes:
-    *others, last = (_cells(column, delimiter, for_spreadsheet) for column in cells.columns)
+    spelled = []
+    for kind, columns in groupby(cells.columns, key=lambda column: column.type):
+        if pa.types.is_floating(kind):  # thousands of probabilities side by side are spelled in one call
+            block = np.array([column.to_numpy() for column in columns]).T
+            texts = as_text(pa.array(block.ravel(), from_pandas=True)).fill_null("")
+            rows = pa.LargeListArray.from_arrays(np.arange(len(block) + 1) * block.shape[1], texts)
+            spelled.append(pc.binary_join(rows, pa.scalar(delimiter, TEXT)))
+        else:
+            spelled += (_cells(column, delimiter, for_spreadsheet) for column in columns)
+    *others, last = spelled
     return _end_to_end(joined(*others, joined(last, "\n", gap=""), between=delimiter, gap=""))
 
 
 def _cells(column: pa.ChunkedArray, delimiter: str, for_spreadsheet: bool) -> pa.Array:
     """Spell a column, with quotes only around the values that need them. Arrow's writer quotes all texts or none."""
     texts = as_text(column)
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+    if pa.types.is_integer(column.type):
         return texts
     if for_spreadsheet and pc.any(_is_formula(pc.unique(texts))).as_py():
         texts = protect(texts)
