@@ -1,126 +1,175 @@
-"""Copies of CSV, TSV and JSON Lines files, line by line, so that what is not edited keeps its very spelling."""
+"""Copies of CSV, TSV and JSON Lines files, line by line, so that what is not edited keeps its very bytes."""
 
+import codecs
 import csv
-import io
 import json
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from truelabel.data.read.decoding import encoding_of
+import numpy as np
+
 from truelabel.data.read.delimited import Layout, any_field_size
-from truelabel.data.read.table import Table
-from truelabel.data.rewrite.edit import Edit
+from truelabel.data.read.records import RecordsLayout
+from truelabel.data.rewrite.edit import Edit, Example
 
+# Some text of a file, and the label in it as it is written. That is None for what is no row of data.
+Record = tuple[str, str | None]
+
+DROPPED = -2
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 _DECODER = json.JSONDecoder()
 
 
-def rewrite_delimited(path: Path, layout: Layout, edit: Edit, out: Path) -> None:
-    """Write the edited copy of a CSV or TSV file, in its encoding and with its title and line ends."""
-    buffer, row, n_rows = io.StringIO(), 0, len(edit.labels)
-    quoting = csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE
-    dialect: dict[str, Any] = {
-        "delimiter": layout.delimiter,
-        "quoting": quoting,
-        "quotechar": '"' if layout.quoted else None,
-    }
-    writer = csv.writer(buffer, **dialect)
+def rewrite_delimited(
+    path: Path, layout: Layout, edit: Edit, examples: dict[int, Example], out: Path
+) -> None:
+    """Write the edited copy of a CSV or TSV file, in its encoding and with its title, quotes and line ends."""
+    delimiter, column = layout.delimiter, layout.names.index(edit.name)
+    cell = r'(?:"(?:[^"]++|"")*+")?+' * layout.quoted + rf"[^{delimiter}\r\n]*+"
+    find_label: Any = re.compile(rf"(?:{cell}[{delimiter}]){{{column}}}({cell})").match
 
-    def spell(*cells: str) -> str:
-        buffer.seek(0)
-        buffer.truncate()
-        writer.writerow(cells)
-        return buffer.getvalue().removesuffix("\r\n")
-
-    endings: dict[str, str] = {}
-    with (
-        path.open(encoding=layout.encoding, newline="") as source,
-        out.open("w", encoding=layout.encoding, newline="") as copy,
-        any_field_size(),
-    ):
-        *above, header = islice(source, layout.lines_above_data)
-        body, end = _split_end(header)
-        copy.writelines([*above, body, spell("", edit.old_name), end])
-        dropped, labels = edit.dropped.data, edit.labels.data  # a view's items are plain numbers, and quick
-        for cells, body, end in _records(source, dialect):
-            if not any(map(str.strip, cells)):
-                copy.write(body + end)
+    def records(lines: Iterator[str], row: int = 0) -> Iterator[Record]:
+        read_record, n_rows, width = _record_reader(lines, delimiter), len(edit.labels), len(layout.names)
+        for line in lines:
+            is_plain = not (layout.quoted and '"' in line)
+            text, cells = (line, line.rstrip("\r\n").split(delimiter)) if is_plain else read_record(line)
+            if not (cells[0].strip() or any(map(str.strip, cells))):
+                yield text, None
                 continue
-            if row == n_rows or len(cells) != len(layout.names):
+            if len(cells) != width or row == n_rows:
                 break
-            if not dropped[row]:
-                old = cells[edit.column]
-                if labels[row] >= 0:
-                    cells[edit.column] = edit.classes[labels[row]]
-                    body = spell(*cells)
-                copy.write(body + (endings.get(old) or endings.setdefault(old, spell("", old))) + end)
+            yield text, cells[column] if is_plain else find_label(text)[1]
             row += 1
         else:
             if row == n_rows:
                 return
-    raise ValueError(f"{path.name} cannot be copied line by line, near row {row:,}. Write a .parquet file.")
+        raise ValueError(
+            f"{path.name} cannot be copied line by line, near row {row:,}. Write a .parquet file."
+        )
+
+    def spell(text: str, *, quoted: bool = False) -> str:
+        quoted = layout.quoted and (quoted or any(mark in text for mark in f'"\r\n{delimiter}'))
+        return '"' + text.replace('"', '""') + '"' if quoted else text
+
+    encoding = _exact_encoding(path, layout.encoding)
+    with any_field_size():
+        with _opened(path, encoding) as source:
+            new = _spellings(records(islice(source, layout.lines_above_data, None)), edit, examples, spell)
+        with _opened(path, encoding) as source, _opened(out, encoding, "w") as copy:
+            *above, header = islice(source, layout.lines_above_data)
+            body = header.rstrip("\r\n")
+            added = spell(edit.old_name, quoted=body.endswith('"'))
+            copy.writelines([*above, body, delimiter, added, header[len(body) :]])
+            labels = _new_labels(edit)
+            for text, old in records(source):
+                if old is None:
+                    copy.write(text)
+                elif (label := next(labels)) != DROPPED:
+                    body = text.rstrip("\r\n")
+                    end = text[len(body) :]
+                    if label >= 0:
+                        start, stop = find_label(text).span(1)
+                        body = body[:start] + new[label] + body[stop:]
+                    copy.write(f"{body}{delimiter}{old}{end}")
 
 
-def _records(lines: Iterator[str], dialect: dict) -> Iterator[tuple[list[str], str, str]]:
-    """Yield each record's cells, the text that they were read from, and its line end."""
+def _record_reader(lines: Iterator[str], delimiter: str) -> Callable[[str], tuple[str, list[str]]]:
+    """Return what gives the text and the cells of the record that starts with a line, and may go on in `lines`."""
+    waiting: list[str] = []
     taken: list[str] = []
 
     def watched() -> Iterator[str]:
-        for line in lines:
+        while line := waiting.pop() if waiting else next(lines, ""):
             taken.append(line)
             yield line
 
-    for line in lines:
-        if '"' in line:  # then the record may go on over further lines
-            taken[:] = [line]
-            cells = next(csv.reader(chain([line], watched()), **dialect))
-            yield cells, *_split_end("".join(taken))
-        else:
-            body, end = _split_end(line)
-            yield body.split(dialect["delimiter"]), body, end
+    def read_record(line: str) -> tuple[str, list[str]]:
+        waiting.append(line)
+        taken.clear()
+        cells = next(reader)
+        return "".join(taken), cells
+
+    reader = csv.reader(watched(), delimiter=delimiter)
+    return read_record
 
 
-def _split_end(text: str) -> tuple[str, str]:
-    body = text.rstrip("\r\n")
-    return body, text[len(body) :]
+def rewrite_records(
+    path: Path, layout: RecordsLayout, edit: Edit, examples: dict[int, Example], out: Path
+) -> None:
+    """Write the edited copy of a JSON Lines file, in which all else keeps its spelling."""
+    key, encoding = layout.keys[edit.name], _exact_encoding(path, layout.encoding)
+
+    def records(lines: Iterator[str]) -> Iterator[Record]:
+        for line in lines:
+            yield line, line[_find_value(line, key)] if "{" in line else None
+
+    def spell(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)
+
+    with _opened(path, encoding) as source:
+        new = _spellings(records(source), edit, examples, spell)
+    own_key, old_key, labels = spell(key), spell(edit.old_name), _new_labels(edit)
+    with _opened(path, encoding) as source, _opened(out, encoding, "w") as copy:
+        for line, old in records(source):
+            if old is None:
+                copy.write(line)
+            elif (label := next(labels)) != DROPPED:
+                added = f"{old_key}: {old or 'null'}"
+                if label >= 0 and old:
+                    place = _find_value(line, key)
+                    line = line[: place.start] + new[label] + line[place.stop :]
+                elif label >= 0:
+                    added = f"{own_key}: {new[label]}, {added}"
+                body, _, end = line.rpartition("}")
+                copy.write(body + ", " * (not body.rstrip().endswith("{")) + added + "}" + end)
 
 
-def rewrite_records(table: Table, edit: Edit, out: Path) -> None:
-    """Write the edited copy of a JSON Lines file. A new label has the type that it has in other rows."""
-    encoding, name = encoding_of(table.path)[0], table.names[edit.column]
-    with table.path.open(encoding=encoding, newline="") as source:
-        lines = [line for line in source if line.strip()]
-
-    def label_of(row: int) -> str:
-        return lines[row][slice(*_find_value(lines[row], name))] or "null"
-
-    changes = dict(edit.changes())
-    stored = {text: label_of(row) for text, row in edit.examples(table).items()}
-    key, old_key = (json.dumps(text, ensure_ascii=False) for text in (name, edit.old_name))
-    with out.open("w", encoding=encoding, newline="") as copy:
-        for row, line in enumerate(lines):
-            if edit.dropped[row]:
-                continue
-            start, stop = _find_value(line, name)
-            added = [f"{old_key}: {line[start:stop] or 'null'}"]
-            if row in changes:
-                new = stored.get(changes[row]) or json.dumps(changes[row], ensure_ascii=False)
-                if stop:
-                    line = line[:start] + new + line[stop:]
-                else:
-                    added.insert(0, f"{key}: {new}")
-            body, _, end = line.rpartition("}")
-            copy.write(body + ", " * (body.strip() != "{") + ", ".join(added) + "}" + end)
-
-
-def _find_value(line: str, name: str) -> tuple[int, int]:
-    """Return where the value of the key `name` starts and stops in an object, or zeros if there is none."""
-    position, span = 0, (0, 0)
+def _find_value(line: str, key: str) -> slice:
+    """Return where the value of a key is in an object. That is empty if it has none."""
+    position, place = line.index("{"), slice(0, 0)
     while found := _KEY.match(line, position):
         position = _DECODER.raw_decode(line, found.end())[1]
-        key = json.loads(found[1]) if "\\" in found[1] else found[1][1:-1]
-        span = (found.end(), position) if key.strip() == name else span
-    return span
+        if key == (json.loads(found[1]) if "\\" in found[1] else found[1][1:-1]):
+            place = slice(found.end(), position)
+    return place
+
+
+def _spellings(
+    records: Iterator[Record], edit: Edit, examples: dict[int, Example], spell: Callable[[str], str]
+) -> list[str]:
+    """Return what to write for each class: the very text of its example, or else its name as `spell` has it."""
+    new, wanted = list(map(spell, edit.classes)), {example.row: n for n, example in examples.items()}
+    labels = (label for _, label in records if label is not None)
+    for row, label in enumerate(islice(labels, max(wanted, default=-1) + 1)):
+        if row in wanted:
+            new[wanted[row]] = label
+    return new
+
+
+def _new_labels(edit: Edit) -> Iterator[int]:
+    """Yield each row's new label, or -1 if it has none, or `DROPPED`."""
+    return iter(
+        np.where(edit.dropped, DROPPED, edit.labels).data
+    )  # a view's items are plain numbers, and quick
+
+
+def _exact_encoding(path: Path, encoding: str) -> str:
+    """Name the byte order of big-endian UTF-16, which Python would read rightly and write in its own."""
+    with path.open("rb") as file:
+        return "utf-16-be" if file.read(2) == codecs.BOM_UTF16_BE else encoding
+
+
+@contextmanager
+def _opened(path: Path, encoding: str, mode: str = "r") -> Iterator[IO[str]]:
+    try:
+        with path.open(mode, encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"A new label has the character {error.object[error.start]!r}, which the data's encoding ({encoding}) "
+            "lacks. Save the data as UTF-8."
+        ) from None
