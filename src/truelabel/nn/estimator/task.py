@@ -28,7 +28,7 @@ class NetworkTask(Task):
     def infer(self, scores: Scores, labels: Labels, folds: Folds, *, final: bool) -> Belief:
         """Return the usual belief, unless the network has failed to train."""
         belief, class_bias = super().infer(scores, labels, folds, final=final), np.log(labels.split_weight[1])
-        if (network := self.view.early_stopped) is not None:
+        if (network := self.view.kept) is not None:
             scale = self._inverse_temperature(network, belief, labels)
             scaled = replace(belief, terms=[network], weights=np.array([scale]), bias=class_bias)
             belief = replace(belief, predictor=scaled.graph)

@@ -1,4 +1,4 @@
-"""A network as a view: three that are cross-fitted or, for many images, one that is stopped early."""
+"""A network as a view: three that are cross-fitted or, for many images, an early epoch of one."""
 
 from dataclasses import fields, replace
 from typing import Any
@@ -40,8 +40,8 @@ class NetworkView:
         All rows in the user's order, so that images need no copy.
     run : Trained or None
         The run on all rows, if there was one.
-    early_stopped : Node or None
-        That run's network, if the scores come from an earlier epoch of it.
+    kept : Node or None
+        That run's network, if it predicts new rows in place of the early epoch that gives the scores.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class NetworkView:
         self.noise = None if known is None else _remaining_noise(known, labels)
         self.runtime, self.kind = model.runtime or Runtime(), KINDS.get(model.method, "logit")
         self.run: Trained | None = None
-        self.early_stopped: Node | None = None
+        self.kept: Node | None = None
 
     def cross_fit(
         self, features: Features, targets: Targets, belief: Belief, scores: Scores
@@ -62,12 +62,15 @@ class NetworkView:
         if many_images or self.test is not None:
             self.run = self.train(early_scores=many_images)
         if many_images and self.run is not None:
-            self.early_stopped = self._network(self.run)
-            node = self._scores(self.early_stopped)
-            early = node.evaluate({self.early_stopped: np.asarray(self.run.early_scores)[targets.positions]})
-            return {"network": Scorer(self.kind, [node], node, early, baseline=False)}
+            self.kept = self._network(self.run.network.state_dict(), self.recipe.mirrors)
+            early = self._network(self.run.early_weights, self.recipe.flip)
+            node = self._scores(early)
+            training = node.evaluate({early: np.asarray(self.run.early_scores)[targets.positions]})
+            return {"network": Scorer(self.kind, [node], node, training, baseline=False)}
         folds = [targets.positions[targets.others(held_out)] for held_out in targets.folds(FOLDS)]
-        networks = [self._network(self.train(rows)) for rows in folds]
+        networks = [
+            self._network(self.train(rows).network.state_dict(), self.recipe.mirrors) for rows in folds
+        ]
         scorer = Scorer(self.kind, list(map(self._scores, networks)), self._scores(Node("mean", networks)))
         X = features["rows"] if self.data.rows.images else self.data.rows.X[targets.positions]
         training = scorer.out_of_fold({self.input: X}, targets.keys)
@@ -115,18 +118,16 @@ class NetworkView:
             size *= weight.mean() ** 2 / np.square(weight).mean()  # Kish's effective sample size
         return validation & (size >= MIN_VALIDATION_ROWS)
 
-    def _network(self, run: Trained) -> Node:
-        """Return the graph of a trained network's outputs, ready to score."""
+    def _network(self, state: dict[str, Any], mirror: bool) -> Node:
+        """Return the graph of the outputs of a network in this `state`, ready to score."""
         name = self.network if isinstance(self.network, str) else "module:callable"
         node = self.input.then(
             "network",
             name=name,
-            input_shape=list(run.input_shape),
+            input_shape=list(self.data.rows.input_shape),
             n_outputs=self.plan.method.n_outputs(len(self.labels.classes)),
-            mirror=self.recipe.mirrors,
-            weights={
-                key: value.cpu().contiguous().numpy() for key, value in run.network.state_dict().items()
-            },
+            mirror=mirror,
+            weights={key: value.cpu().contiguous().numpy() for key, value in state.items()},
             pixels={"mean": list(MEAN), "deviation": list(DEVIATION)},
             options=settings_of(name),
         )

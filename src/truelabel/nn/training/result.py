@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from truelabel.nn.losses.base import Loss
 from truelabel.nn.training.inputs import Inputs
@@ -49,9 +49,9 @@ class Trained:
     problem: str | None = None
     setup_seconds: float = 0.0
     first_stage_seconds: float = 0.0
-    early_scores: np.ndarray | None = (
-        None  # For an audit: from the best epoch that had not memorised the labels.
-    )
+    # For an audit: every row's scores at the best epoch that had not memorised the labels, and its weights.
+    early_scores: np.ndarray | None = None
+    early_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def seconds(self) -> float:

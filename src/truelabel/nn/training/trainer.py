@@ -166,6 +166,8 @@ class Trainer:
         if "early" in self.kept:
             engine.model.load_state_dict(self.kept["early"].weights)
             result.early_scores = engine.scorer(engine.feed, mirror=recipe.flip).cpu().numpy()
+            state = result.network.state_dict()
+            result.early_weights = {name: value.to("cpu", copy=True) for name, value in state.items()}
         engine.model.load_state_dict(chosen[recipe.keep].weights)
         engine.model.eval()
         return result
