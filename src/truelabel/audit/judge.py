@@ -27,6 +27,7 @@ MAX_WIDTH, MAX_SCORED_WIDTH = 1250, 256
 
 def judge(belief: Belief, scores: Parted, labels: Labels, task: Task, rows: Rows) -> Judgement:
     """Judge the labels of a fit. Each part of `scores` gives those of every view."""
+    belief = belief.for_audit or belief
     estimates = _estimate(_PartJudge(belief, keep=True), scores, labels, MAX_SCORED_WIDTH)
     if task.known is not None:
         estimates = replace(estimates, matrix=task.known, matrix_is_known=True)

@@ -37,6 +37,8 @@ class Belief:
         What to tell the user if they do not.
     predictor : Node, optional
         The graph for new rows, where the weights suit only the out-of-fold scores.
+    for_audit : Belief, optional
+        The belief that judges the given labels, where this one only predicts.
     """
 
     views: dict[str, Node]
@@ -49,6 +51,7 @@ class Belief:
     informative: bool = True
     advice: str = "Add rows, or columns that bear on the label."
     predictor: Node | None = None
+    for_audit: "Belief | None" = None
 
     @property
     def graph(self) -> Node:

@@ -34,7 +34,8 @@ class PipelineClassifier(Classifier):
             fitted.audit.classes,
             fitted.audit.noise_matrix.to_numpy(copy=True),
         )
-        self.graph_, self.columns_, self.n_features_in_ = fitted.graph, rows.schema, rows.schema.n_columns
+        self.graph_, self.n_features_in_ = fitted.graph, rows.schema.n_columns
+        self.columns_: Any = rows.schema  # None for a network of images
         self.row_hashes_ = np.sort(rows.hashes.keys[fitted.training])
         self.skipped_ = np.array(sorted(rows.hashes.unreadable), dtype=np.intp)
         if rows.schema.names:

@@ -177,7 +177,7 @@ class NeuralClassifier(PipelineClassifier):
         super().__setstate__(state)
         if isinstance(recipe := state.get("recipe_"), dict):
             self.recipe_ = Recipe(**recipe)
-        if modules := vars(self).pop("_modules", None):
+        if modules := self.__dict__.pop("_modules", None):
             for network, module in zip(self._networks(), modules, strict=True):
                 network.module = module
 

@@ -26,24 +26,24 @@ class NetworkTask(Task):
     view: NetworkView = field(kw_only=True)
 
     def infer(self, scores: Scores, labels: Labels, folds: Folds, *, final: bool) -> Belief:
-        """Return the usual belief, unless the network has failed to train."""
-        belief, class_bias = super().infer(scores, labels, folds, final=final), np.log(labels.split_weight[1])
+        """Return the belief that explains the labels which the network learned, with any other for the audit."""
+        learned, class_bias = replace(labels, given=labels.best), np.log(labels.split_weight[1])
+        belief = Task(self.view.noise).infer(scores, learned, folds, final=final)
+        unweighted = replace(belief, bias=belief.bias - class_bias)
+        if notice := training_failure(self.view.data.rows, self.targets(labels, folds), unweighted, scores):
+            # Its own mistakes would pass for noise, so no label is called wrong.
+            self.view.rows.notices.append(notice)
+            clean = Task(symmetric_matrix(len(labels.classes), 1e-9)).infer(
+                scores, labels, folds, final=final
+            )
+            belief = replace(belief, for_audit=replace(clean, informative=False, advice=ADVICE))
+        elif labels.checked is not None:
+            belief = replace(belief, for_audit=super().infer(scores, labels, folds, final=final))
         if (network := self.view.kept) is not None:
-            scale = self._inverse_temperature(network, belief, labels)
-            scaled = replace(belief, terms=[network], weights=np.array([scale]), bias=class_bias)
+            scale = np.array([self._inverse_temperature(network, belief, labels)])
+            scaled = replace(belief, terms=[network], weights=scale, bias=class_bias)
             belief = replace(belief, predictor=scaled.graph)
-
-        # The network is measured on the labels that it was trained on, without the classes' weights.
-        as_trained = replace(belief, bias=belief.bias - class_bias)
-        if labels.checked is not None:
-            as_trained = Task(self.view.noise).infer(scores, labels, folds, final=False)
-        notice = training_failure(self.view.data.rows, self.targets(labels, folds), as_trained, scores)
-        if notice is None:
-            return belief
-        # Its own mistakes would pass for noise, so no label is called wrong.
-        self.view.rows.notices.append(notice)
-        no_noise = Task(symmetric_matrix(len(labels.classes), 1e-9)).infer(scores, labels, folds, final=final)
-        return replace(no_noise, informative=False, advice=ADVICE, predictor=belief.graph)
+        return belief
 
     def _inverse_temperature(self, network: Node, belief: Belief, labels: Labels) -> float:
         """Return the s that maximises ``sum log (softmax(s * outputs) T)_y`` over the validation rows.
@@ -53,7 +53,7 @@ class NetworkTask(Task):
         assert self.view.run is not None
         rows, weight = self.view.run.validation_rows, labels.split_weight[0]
         outputs = network(self.view.rows.take(rows))
-        likelihood = np.where(labels.given[rows] < 0, 1, belief.noise.matrix()[:, labels.given[rows]]).T
+        likelihood = belief.noise.matrix()[:, labels.best[rows]].T
 
         def loss(log_scale: float) -> float:
             q = (softmax(np.exp(log_scale) * outputs, axis=1) * likelihood).sum(axis=1)
