@@ -1,7 +1,9 @@
+import io
 import json
 import pickle
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,14 @@ import pytest
 import torch
 from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from truelabel import NeuralClassifier, nn
 from truelabel.inference.cells import read_cells
 from truelabel.inference.objective import Likelihood
 from truelabel.inference.prior import Parameters
-from truelabel.nn.estimator import job
+from truelabel.inference.scores import Scores
+from truelabel.noise import add_noise
 from truelabel.store.model_file import load_model, save_model
 
 
@@ -58,13 +62,101 @@ def test_a_wide_sparse_matrix_is_learned(blobs):
     assert NeuralClassifier("gce", epochs=2).fit(X, blobs.y).score(X, blobs.true) > 0.85
 
 
-def test_many_images_are_audited_from_an_early_epoch_of_the_network_that_is_tested(pictures, monkeypatch):
-    monkeypatch.setattr(job, "EARLY_FROM", 100)
-    model = NeuralClassifier("robvolminnet", network="wide-mlp", epochs=4, recipe={"batch_size": 16})
-    model.fit(pictures.X, pictures.y, test=(pictures.X, pictures.y))
-    assert len(model.networks_.weights) == 1
-    assert f1_of_wrong(model, pictures) > 0.95
-    assert model.score(pictures.X, pictures.y) == pytest.approx(model.evaluation_["best"], abs=0.01)
+class Streamed:
+    """Images that are read on demand, which notes the most that were read at once."""
+
+    def __init__(self, X):
+        self.X, self.shape, self.dtype, self.most = X, X.shape, X.dtype, 0
+
+    def __getitem__(self, rows):
+        self.most = max(self.most, len(found := self.X[rows]))
+        return found
+
+
+def linear(shape, n_outputs):
+    return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(int(np.prod(shape)), n_outputs))
+
+
+@pytest.fixture(scope="module")
+def many(pictures):
+    """The pictures, with new speckles, as 5,040."""
+    X = np.tile(pictures.X, (21, 1, 1, 1)) + np.random.default_rng(0).integers(5, size=(5040, 12, 12, 3))
+    true = np.tile(pictures.true, 21)
+    return SimpleNamespace(
+        X=X.astype(np.uint8), true=true, y=add_noise(true, pictures.matrix, random_state=0)
+    )
+
+
+def test_many_images_are_audited_from_an_early_epoch_of_the_network_that_is_tested(many):
+    epochs, y = [], np.where(np.arange(5040) < 30, None, many.y)
+    model = NeuralClassifier(
+        "robvolminnet", network=linear, epochs=3, runtime=nn.Runtime(on_epoch=epochs.append)
+    )
+    model.fit(many.X, y, test=(many.X, many.y))
+    assert len(epochs) == 3
+    assert f1_of_wrong(model, many) > 0.95
+    assert (model.audit_.rows["suggested"][:30] == many.true[:30]).all()
+    assert model.score(many.X, many.y) == pytest.approx(model.evaluation_["best"], abs=0.01)
+    assert model.evaluate(many.X, y, test=(many.X, many.y))["best"] == model.evaluation_["best"]
+    assert model.audit_.comparison is None
+    assert not hasattr(model, "n_features_in_")
+    with pytest.raises(ValueError, match="trained on images"):
+        model.predict(np.zeros((2, 432)))
+
+
+@pytest.mark.parametrize("n_rows", [4000, 5040])
+def test_streamed_images_are_never_read_whole_even_with_checked_rows(n_rows, many):
+    X, checked = Streamed(many.X[:n_rows]), pd.DataFrame({"row": range(100), "label": many.true[:100]})
+    y = np.where(np.arange(n_rows) < n_rows - 20, many.y[:n_rows], None)
+    model = NeuralClassifier("ce", network=linear, epochs=1).fit(X, y, checked=checked)
+    assert model.score(X, many.true[:n_rows]) > 0.98
+    assert X.most < 0.7 * n_rows
+
+
+def test_a_loss_sees_the_classes_by_their_sorted_numbers(blobs):
+    def all_but_the_first(n_classes):
+        return torch.nn.CrossEntropyLoss(weight=torch.tensor([0.0, 1.0, 1.0]))
+
+    y = np.array(["z", "a", "m"])[blobs.true]
+    model = NeuralClassifier(all_but_the_first, epochs=4)
+    for name, accuracy in {"a": 0, "m": 1, "z": 1}.items():
+        found = model.evaluate(blobs.X, y, test=(blobs.X[y == name], y[y == name]))
+        assert found["last"] == pytest.approx(accuracy, abs=0.02)
+
+
+def test_blas_keeps_its_threads_while_a_network_trains(blobs):
+    seen = set()
+
+    def note(_):
+        seen.update(found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas")
+
+    with threadpool_limits(2, user_api="blas"):
+        note(None)
+        before = set(seen)
+        NeuralClassifier(epochs=1, runtime=nn.Runtime(on_epoch=note)).fit(blobs.X, blobs.y)
+    assert seen == before
+
+
+def test_the_runtime_decides_where_a_fitted_model_predicts(blobs):
+    model = NeuralClassifier(epochs=1).fit(blobs.X, blobs.y).set_params(runtime=nn.Runtime(device="gpu"))
+    with pytest.raises(ValueError, match="no device called"):
+        model.predict(blobs.X)
+
+
+@pytest.mark.parametrize("network", ["wide-mlp", linear, f"{__name__}:linear"])
+def test_a_pickle_predicts_and_names_no_inner_class(network, blobs):
+    model = NeuralClassifier("ce", network=network, epochs=1).fit(blobs.X, blobs.y)
+    named = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.update([name] * module.startswith("truelabel"))
+            return super().find_class(module, name)
+
+    copy = Noting(io.BytesIO(pickle.dumps(model))).load()
+    np.testing.assert_array_equal(copy.predict_proba(blobs.X), model.predict_proba(blobs.X))
+    assert copy.recipe_ == model.recipe_
+    assert named == {"NeuralClassifier", "Audit"}
 
 
 def test_saving_and_pickling_change_no_prediction(blobs, tmp_path):
@@ -94,7 +186,7 @@ def test_a_model_file_never_imports_the_network_that_it_names(blobs, tmp_path, m
     np.testing.assert_array_equal(loaded.use_network("my_net:make").predict(blobs.X), model.predict(blobs.X))
 
 
-def test_the_heads_objective_and_gradient_agree_with_volminnet():
+def test_the_audits_likelihood_and_gradient_agree_with_volminnet():
     rng = np.random.default_rng(0)
     y, weight = rng.integers(4, size=50), rng.uniform(0.5, 2, 50)
     loss = nn.VolMinNetLoss(4, volume=0).double()
@@ -102,12 +194,13 @@ def test_the_heads_objective_and_gradient_agree_with_volminnet():
     transition = loss.transition().numpy()
     rates = 1 - transition.diagonal()
     destinations = (transition - np.diag(1 - rates)) / rates[:, None]
-    cells = read_cells(rng.normal(size=(2, 50, 4)), np.arange(50), y, weight)
-    head = Likelihood(cells, np.stack(cells.views), destinations[:, y], None)
+    scores = Scores.given(rng.normal(size=(50, 4)), "logit")
+    cells = read_cells(scores, np.arange(50), y, weight, 4)
+    likelihood = Likelihood(cells, rng.normal(size=(2, 4, 50)).astype("f4"), destinations[:, y], None)
     weights, bias = (torch.tensor(rng.normal(size=size), requires_grad=True) for size in (2, 4))
-    value, gradient = head(Parameters(weights.detach().numpy(), bias.detach().numpy(), rates, 0.0))
+    value, gradient = likelihood(Parameters(weights.detach().numpy(), bias.detach().numpy(), rates, 0.0))
 
-    logits = (weights @ torch.tensor(head.terms).double()).reshape(4, 50).T + bias
+    logits = (weights @ torch.tensor(likelihood.terms).double()).reshape(4, 50).T + bias
     total = 50 * loss(logits, torch.tensor(y), torch.tensor(weight))
     total.backward()
     # Raising the log-odds of a class's rate by 1 raises the log of each of its sigmoids by 1.

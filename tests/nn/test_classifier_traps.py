@@ -5,8 +5,6 @@ from sklearn.datasets import make_blobs
 
 from tests.planted import called_wrong, customers, tickets
 from truelabel import NeuralClassifier, nn
-from truelabel.nn.estimator import inputs
-from truelabel.nn.estimator.data import Data
 from truelabel.noise import add_noise, binary_matrix
 
 
@@ -39,12 +37,20 @@ def test_the_network_learns_checked_labels_that_undo_a_consistent_mistake():
     assert (model.audit_.rows["given"] == given).all()
 
 
-def test_a_known_matrix_loses_the_flips_that_were_corrected():
+def test_a_known_matrix_loses_the_flips_that_were_corrected(monkeypatch):
+    matrices, make = [], nn.ForwardLoss.__init__
+
+    def note(loss, noise_matrix):
+        matrices.append(noise_matrix)
+        make(loss, noise_matrix)
+
+    monkeypatch.setattr(nn.ForwardLoss, "__init__", note)
     true, matrix = np.arange(4000) % 2, binary_matrix(0.4, 0.1)
     given = add_noise(true, matrix, random_state=0)
     half = np.flatnonzero((true == 1) & (given == 0))[::2]
-    data = Data.prepare(np.arange(4000.0)[:, None], given, checked=pd.DataFrame({"row": half, "label": 1}))
-    np.testing.assert_allclose(data.remaining_noise(matrix), binary_matrix(0.2, 0.1), atol=0.02)
+    model = NeuralClassifier("forward", epochs=1, noise_matrix=matrix)
+    model.fit(np.arange(4000.0)[:, None], given, checked=pd.DataFrame({"row": half, "label": 1}))
+    np.testing.assert_allclose(matrices, [binary_matrix(0.2, 0.1)] * 3, atol=0.02)
 
 
 @pytest.mark.parametrize("rate", [1.0, 1e-7])
@@ -102,11 +108,22 @@ def test_running_text_is_referred_to_fit():
         NeuralClassifier().fit(pd.DataFrame({"text": texts}), given)
 
 
-def test_of_very_many_categories_the_commonest_are_read(monkeypatch):
-    monkeypatch.setattr(inputs, "MAX_SPARSE_COLUMNS", 50)
-    shop = np.concatenate([np.arange(1200) % 48, 100 + np.arange(600) // 2])
-    frame, y = pd.DataFrame({"shop": [f"s{n}" for n in shop]}), shop % 2 ^ (np.arange(1800) % 7 == 0)
-    model = NeuralClassifier(epochs=4).fit(frame, y)
-    assert model.networks_.input_shape[0] < 100
-    assert "commonest 50 of" in " ".join(model.audit_.notices)
-    assert model.score(frame[:1200], shop[:1200] % 2) == 1
+def test_of_very_many_categories_the_commonest_are_read():
+    widths = []
+
+    def network(shape, n_outputs):
+        widths.append(shape[0])
+        return nn.build_network("mlp", shape, n_outputs, hidden=[8])
+
+    shop = np.concatenate([np.arange(4800) % 48, 100 + np.arange(9000) // 2])
+    frame, y = pd.DataFrame({"shop": [f"s{n}" for n in shop]}), shop % 2 ^ (np.arange(13_800) % 7 == 0)
+    model = NeuralClassifier("ce", network=network, epochs=1).fit(frame, y)
+    assert set(widths) == {4096 + 32}  # with the commonest 32, which are dense columns too
+    assert "commonest 4,096 of 4,549" in " ".join(model.audit_.notices)
+    assert model.score(frame[:4800], shop[:4800] % 2) == 1
+
+
+def test_an_embedding_is_learned_whatever_its_scale(blobs):
+    rng = np.random.default_rng(0)
+    X = np.hstack([5 * blobs.X, rng.normal(size=(1500, 60))]) @ rng.normal(size=(65, 128))
+    assert NeuralClassifier(epochs=4).fit(X / 1e4, blobs.y).score(X / 1e4, blobs.true) > 0.95
