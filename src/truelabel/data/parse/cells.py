@@ -1,6 +1,5 @@
 """The cells of one column, and the ways in which they can be read. Each way is worked out at most once."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -123,8 +122,11 @@ class FrameCells(Cells):
 
     min_share = 1.0
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        valid = pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
+    def __init__(self, texts: list[str] | np.ndarray) -> None:
+        try:
+            valid = pa.array(texts, pa.large_string())
+        except UnicodeEncodeError:  # half of a surrogate pair
+            valid = pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
         super().__init__(Table(Path(), pa.table({"": valid})), "")
 
     @cached_property
@@ -135,8 +137,11 @@ class FrameCells(Cells):
         return read_quantities([TRUTH_DIGITS.get(text, text) for text in self.texts.to_pylist()])
 
     def are_numbers(self) -> bool:
-        """Tell whether all texts are numbers or quantities."""
-        return self._are_enough(self.numbers)
+        """Tell whether all texts are numbers or quantities. A few are tried first, since quantities are slow to read."""
+        many = len(self.texts) > FIRST
+        return (not many or FrameCells(self.texts[:10].to_pylist()).are_numbers()) and self._are_enough(
+            self.numbers
+        )
 
     def may_be_dates(self) -> bool:
         """Say yes, since ISO 8601 allows dates that do not look like one, such as 2024-01."""
@@ -144,7 +149,7 @@ class FrameCells(Cells):
 
     def date_formats(self) -> tuple[str, ...]:
         """Return ISO 8601, and the formats of the other texts."""
-        return ISO + date_formats(self.dates.texts[self.dates.read(ISO).isna()])
+        return ISO + date_formats(self.dates.texts[np.isnat(self.dates.read(ISO))])
 
 
 def _cast(column: pa.ChunkedArray) -> np.ndarray:

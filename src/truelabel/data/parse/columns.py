@@ -137,7 +137,7 @@ def parse_cells(cells: Cells, notation: Notation) -> tuple[np.ndarray, Unread]:
 
     # The rest is worked out once for each distinct text.
     if notation.kind == "date":
-        found = cells.dates.read(notation.formats, notation.day_first).to_numpy()
+        found = cells.dates.read(notation.formats, notation.day_first)
     elif np.isnan(found := _truths(cells.texts)).any():
         found = cells.numbers.numbers(decimal)
     texts, codes = cells.encoded

@@ -3,6 +3,7 @@
 import re
 import warnings
 
+import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
@@ -28,20 +29,23 @@ class Dates:
 
     def __init__(self, texts: pd.Series) -> None:
         self.texts = texts
-        self._read: dict[tuple[str, ...], pd.Series] = {(): pd.Series(pd.NaT, texts.index, "datetime64[us]")}
+        self._read: dict[tuple[str, ...], np.ndarray] = {(): np.full(len(texts), None, "datetime64[us]")}
 
-    def read(self, formats: tuple[str, ...], day_first: bool | None = None) -> pd.Series:
+    def read(self, formats: tuple[str, ...], day_first: bool | None = None) -> np.ndarray:
         """Read each text by the first of the `date_formats` that fits it, or as NaT."""
         tried: tuple[str, ...] = ()
         for form in formats or ISO:
             dates = self._read[tried]
             tried += (re.sub(r"^%d(\W)%m", r"%m\1%d", form) if day_first is False else form,)
             if tried not in self._read:
-                more = pd.to_datetime(self.texts[dates.isna()], format=tried[-1], errors="coerce", utc=True)
-                self._read[tried] = dates.fillna(more.dt.tz_localize(None).astype("datetime64[us]"))
+                dates, left = dates.copy(), np.isnat(dates)
+                if left.any():
+                    more = pd.to_datetime(self.texts.array[left], format=tried[-1], errors="coerce", utc=True)
+                    dates[left] = more.tz_localize(None).as_unit("us")
+                self._read[tried] = dates
         return self._read[tried]
 
-    def best_readings(self, formats: tuple[str, ...]) -> dict[bool | None, pd.Series]:
+    def best_readings(self, formats: tuple[str, ...]) -> dict[bool | None, np.ndarray]:
         """Return the readings that leave the fewest texts unread.
 
         The keys are True for day first, False for month first, and None where the order makes no difference.
@@ -50,10 +54,10 @@ class Dates:
         [True]
         """
         readings = {day_first: self.read(formats, day_first) for day_first in (True, False)}
-        if readings[True].equals(readings[False]):
+        if np.array_equal(readings[True], readings[False], equal_nan=True):
             return {None: readings[True]}
-        most = max(dates.count() for dates in readings.values())
-        return {order: dates for order, dates in readings.items() if dates.count() == most}
+        fewest = min(np.isnat(dates).sum() for dates in readings.values())
+        return {order: dates for order, dates in readings.items() if np.isnat(dates).sum() == fewest}
 
 
 def date_formats(texts: pd.Series) -> tuple[str, ...]:

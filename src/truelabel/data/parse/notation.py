@@ -121,11 +121,11 @@ def _as_dates(cells: Cells, kind: Kind | None) -> Notation | None:
         return None
     formats = cells.date_formats()
     (order, dates), *other = cells.dates.best_readings(formats).items()
-    if not kind and dates.count() < cells.min_share * len(dates):
+    if not kind and np.count_nonzero(~np.isnat(dates)) < cells.min_share * len(dates):
         return None
     if not other:
         return Notation("date", formats=formats, day_first=order)
-    two_ways = cells.dates.texts[dates.notna() & (dates != other[0][1])]
+    two_ways = cells.dates.texts[~np.isnat(dates) & (dates != other[0][1])]
     return Notation("date", formats=formats, day_first=DAY_FIRST[kind or "date"], ambiguous=two_ways.iloc[0])
 
 
