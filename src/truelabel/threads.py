@@ -65,7 +65,11 @@ def stream(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
 
 
 def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
-    """Yield the results of futures that are made on demand, no more than `ahead` beyond the one awaited."""
+    """Yield the results of futures that are made on demand, no more than `ahead` beyond the one awaited.
+
+    This bounds the memory. `Executor.map` (before Python 3.14) and Dask's `Client.map` submit every item at once,
+    and joblib 1.6's generator ran all of 1,000 tasks while its reader held the first result.
+    """
     waiting: deque[Any] = deque()
     for future in futures:
         waiting.append(future)

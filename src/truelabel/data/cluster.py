@@ -74,8 +74,9 @@ def spread(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
         return stream(task, items)
     import cloudpickle
 
+    # Submitted, not scattered, so that Dask can make it again if the worker that holds it is lost.
     shared = client.submit(pickle.loads, cloudpickle.dumps(task), pure=False)
-    # Left to itself, Dask would crowd the items on to the worker that has the task.
+    # Items are dealt to the threads in turn, or Dask would send them all to the worker that holds the task.
     threads = [worker for worker, count in client.nthreads().items() for _ in range(count)]
     futures = (
         client.submit(

@@ -51,9 +51,8 @@ def _is_one_column(X: Any) -> bool:
     if not (isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OUT")):
         return False
     present = (value for value in X if not (pd.api.types.is_scalar(value) and pd.isna(value)))
-    blank = (
-        "" if any(value is None for value in X[:1]) else None
-    )  # what X is taken for if all of it is missing
+    # If every value is missing, a first None marks a column of texts.
+    blank = "" if any(value is None for value in X[:1]) else None
     return isinstance(next(present, blank), str | bytes | PathLike)
 
 

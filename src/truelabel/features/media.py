@@ -19,7 +19,7 @@ from truelabel.features.encoders.source import DEFAULTS, Encoder, Medium
 SAMPLE = 1000  # values that a column is recognised by
 MIN_WORDS = 2.5  # in the mean value of a text column
 MIN_VARIETY = 0.3  # distinct values for each value; a category has fewer, however long its names
-MIN_TELLING = 50
+MIN_SINGLETONS = 50  # values that occur once, which make it text even if one stock answer fills most rows
 _ENDINGS = tuple(SUFFIXES | UNSUPPORTED)
 
 # A word, or two characters of a script that is written without spaces: Thai, Lao, Tibetan, Burmese, Khmer,
@@ -92,9 +92,8 @@ def is_text(values: list[Any], *, alone: bool = False) -> bool:
     (True, False)
     """
     counts = Counter([value for value in values if isinstance(value, str)])
-    # Where one stock answer fills most rows, the values that occur once show what the column is.
-    telling = len(counts) if alone else sum(count == 1 for count in counts.values())
-    if len(counts) < 2 or (len(counts) < MIN_VARIETY * counts.total() and telling <= MIN_TELLING):
+    singletons = len(counts) if alone else sum(count == 1 for count in counts.values())
+    if len(counts) < 2 or (len(counts) < MIN_VARIETY * counts.total() and singletons <= MIN_SINGLETONS):
         return False
     words = np.mean([len(_WORD.findall(text[:100])) for text in counts])
     coded = np.mean([bool(re.search(r"\d", text)) for text in counts]) > 0.5

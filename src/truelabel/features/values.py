@@ -20,9 +20,7 @@ class Values:
     texts: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # held as the categories are
     images: list[np.ndarray] = field(default_factory=list)  # for each column, a hash of each file; 0 for none
     embedding: np.ndarray | None = None
-    unreadable: dict[int, str] = field(
-        default_factory=dict
-    )  # rows whose image failed, with its path if it has one
+    unreadable: dict[int, str] = field(default_factory=dict)  # by row, the path of each failed image, or ""
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -20,7 +20,7 @@ MISSING += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 FIRST = 1000  # values that are tried before the rest
 
 
-class Cells:
+class FileCells:
     """A column of a file.
 
     The fingerprints of rows are made of what is read here, so it must never take more texts for numbers or dates.
@@ -45,14 +45,14 @@ class Cells:
 
     @cached_property
     def plain(self) -> np.ndarray | None:
-        """The numbers, if they are stored as such or all written as programs write them. This way is quick."""
+        """The numbers, if they are stored as such or Arrow's cast reads them all, which is the quickest way."""
         if self.is_number:
             return self.column.to_numpy().astype(np.float64, copy=False)
         if not (pa.types.is_string(self.column.type) or pa.types.is_large_string(self.column.type)):
             return None
         try:
             if len(self.column) > 10 * FIRST:
-                _cast(self.column[:FIRST])  # text fails sooner this way
+                _cast(self.column[:FIRST])  # a column of words fails here, before all of it is scanned
             return _cast(self.column)
         except pa.ArrowInvalid:
             return None
@@ -113,8 +113,8 @@ class Cells:
         return bool(not len(self.texts) or np.isfinite(readings.numbers()).mean() >= self.min_share)
 
 
-class FrameCells(Cells):
-    """The distinct texts of a column that a model is given, by a user or by a file's reader.
+class FrameCells(FileCells):
+    """The distinct, trimmed texts of a column that a model is given, by a user or by a file's reader.
 
     A model has no way to report a value that it skips, so every text must read. In return it knows more
     spellings: quantities, true and false among numbers, and every form of ISO 8601.
@@ -128,6 +128,7 @@ class FrameCells(Cells):
         except UnicodeEncodeError:  # half of a surrogate pair
             valid = pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
         super().__init__(Table(Path(), pa.table({"": valid})), "")
+        self.encoded = valid, np.arange(len(valid))
 
     @cached_property
     def numbers(self) -> Readings:
@@ -137,15 +138,14 @@ class FrameCells(Cells):
         return read_quantities([TRUTH_DIGITS.get(text, text) for text in self.texts.to_pylist()])
 
     def are_numbers(self) -> bool:
-        """Tell whether all texts are numbers or quantities. A few are tried first, since quantities are slow to read."""
-        many = len(self.texts) > FIRST
-        return (not many or FrameCells(self.texts[:10].to_pylist()).are_numbers()) and self._are_enough(
-            self.numbers
-        )
+        """Tell whether all texts are numbers or quantities."""
+        if len(self.texts) > FIRST and not FrameCells(self.texts[:10].to_pylist()).are_numbers():
+            return False  # before the slow reading of every text as a quantity
+        return self._are_enough(self.numbers)
 
     def may_be_dates(self) -> bool:
-        """Say yes, since ISO 8601 allows dates that do not look like one, such as 2024-01."""
-        return True
+        """Ask only for a digit, since ISO 8601 allows dates that do not look like one, such as 2024-01."""
+        return any(map(str.isdigit, self.texts[0].as_py()))
 
     def date_formats(self) -> tuple[str, ...]:
         """Return ISO 8601, and the formats of the other texts."""

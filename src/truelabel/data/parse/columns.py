@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from truelabel.data.parse.cells import FIRST, Cells
+from truelabel.data.parse.cells import FIRST, FileCells
 from truelabel.data.parse.notation import Conventions, Kind, Notation, notation_of, settle
 from truelabel.data.parts import take_rows
 from truelabel.data.read.table import Table, counted, listed
@@ -69,7 +69,7 @@ def read_columns(
     dates : bool, default=True
         If False, dates written as text stay text.
     """
-    cells = {name: Cells(table, name) for name in kinds}
+    cells = {name: FileCells(table, name) for name in kinds}
     notations = {name: notation_of(cells[name], kind, dates=dates) for name, kind in kinds.items()}
     conventions, notices = settle(notations, fallback or Conventions(), table.delimiter)
     frame, unread = parse_columns(cells, notations, len(table))
@@ -77,7 +77,7 @@ def read_columns(
 
 
 def parse_columns(
-    cells: dict[str, Cells], notations: Mapping[str, Notation], n_rows: int, *, compact: bool = False
+    cells: dict[str, FileCells], notations: Mapping[str, Notation], n_rows: int, *, compact: bool = False
 ) -> Parsed:
     """Convert columns by their notations, emptying `cells` on the way to free their memory.
 
@@ -124,7 +124,7 @@ def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if whole and np.abs(numbers).max(initial=0) < 2**53 else numbers
 
 
-def parse_cells(cells: Cells, notation: Notation) -> tuple[np.ndarray, Unread]:
+def parse_cells(cells: FileCells, notation: Notation) -> tuple[np.ndarray, Unread]:
     """Return a column of numbers or dates. What is neither, or is infinite, is missing."""
     decimal = "." if cells.has_fractions else notation.decimal or "."
     if notation.kind == "date" and cells.is_date:
@@ -156,7 +156,7 @@ def _truths(texts: pa.Array) -> np.ndarray:
     return found.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _categories(cells: Cells, notation: Notation) -> pa.DictionaryArray:
+def _categories(cells: FileCells, notation: Notation) -> pa.DictionaryArray:
     """Give one spelling to texts that differ only in what a program, not a person, chose."""
     texts, codes = cells.encoded
     texts = pc.if_else(np.isnan(_truths(texts)), texts, pc.ascii_lower(texts))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from truelabel.data.parse.cells import FIRST, Cells
+from truelabel.data.parse.cells import FIRST, FileCells
 from truelabel.data.parse.numbers import read_numbers
 
 # What a model knows of a column. The longer names say how training read texts such as 1,234 and 01/02/2024.
@@ -57,7 +57,7 @@ class Notation:
     ambiguous: str | None = None  # a value that reads two ways, if the column does not show which is meant
 
 
-def notation_of(cells: Cells, kind: Kind | None = None, *, dates: bool = True) -> Notation:
+def notation_of(cells: FileCells, kind: Kind | None = None, *, dates: bool = True) -> Notation:
     """Return how a column is written. Without a `kind`, the values decide; without `dates`, no text is a date."""
     if cells.is_date and (kind is None or kind in DAY_FIRST):
         return Notation("date")
@@ -100,7 +100,7 @@ def settle(
     return shown, notices
 
 
-def _as_numbers(cells: Cells, kind: Kind | None) -> Notation | None:
+def _as_numbers(cells: FileCells, kind: Kind | None) -> Notation | None:
     if cells.plain is not None and (kind or not np.isnan(cells.plain).all()):
         if cells.has_fractions or not cells.has_point:
             return Notation("number")
@@ -116,7 +116,7 @@ def _as_numbers(cells: Cells, kind: Kind | None) -> Notation | None:
     return Notation("number", "," if kind == "decimal-comma number" else None, ambiguous=two_ways[0].as_py())
 
 
-def _as_dates(cells: Cells, kind: Kind | None) -> Notation | None:
+def _as_dates(cells: FileCells, kind: Kind | None) -> Notation | None:
     if not (kind or cells.may_be_dates()):
         return None
     formats = cells.date_formats()

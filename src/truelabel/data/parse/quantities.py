@@ -1,6 +1,6 @@
-"""Numbers that only a whole column shows to be such: 133.4 kg, 133.37-, 06:34:26, or yes and no.
+"""Quantities: 133.4 kg, 133.37-, 06:34:26, or yes and no. They count as numbers only if a whole column is alike.
 
-A file's reader leaves them as text, of which the fingerprints of its rows are made. The model reads them.
+The model reads them. A file's reader leaves them as text, because the fingerprints of stored runs hash that text.
 """
 
 import re

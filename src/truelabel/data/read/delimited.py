@@ -66,7 +66,7 @@ class DelimitedFile:
         self._quotes_are_closed = True
 
     def has_ranges(self, max_rows: int) -> bool:
-        """Say that no row can be found without reading all before it."""
+        """Return False: a row of a text file can be found only by reading all before it."""
         return False
 
     def _batches(self) -> Iterator[pa.RecordBatch]:

@@ -14,10 +14,10 @@ from truelabel.data.read.members import PARQUET, Member, files_in, passed_over
 from truelabel.data.read.table import Table, join_tables, listed
 
 MAX_WHOLE_BYTES = 200_000_000  # a larger table is not held in memory
-# Pieces are put together until they have this many bytes or, since each column of a part takes a moment, so many
-# for each column, up to a limit.
+# A part holds max(PART_BYTES, COLUMN_BYTES * min(columns, MAX_COLUMNS_COUNTED)) bytes. Each column of a part has
+# a fixed cost, so a wide table gets larger parts.
 PART_BYTES, COLUMN_BYTES, MAX_COLUMNS_COUNTED = 12_000_000, 25_000, 2500
-MADE_CELLS = 4_000_000  # rows x the values that are made of each
+MADE_CELLS = 4_000_000  # the bound on a part's rows x the values that are computed for each
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class TableFiles:
     names : list of str
         The columns to read.
     n_rows : int
-        Zero until someone has counted them.
+        Zero until a first pass has counted them.
     watch : callable, optional
-        Told the rows handed out so far, in each pass over the parts.
+        Called with the rows read so far and all rows, in each pass over the parts.
     """
 
     path: Path

@@ -63,7 +63,7 @@ class Table:
 
     @property
     def header(self) -> "Table":
-        """What to look names up in, as `truelabel.data.read.pieces.TableFiles` has it too."""
+        """The table itself, so that names are looked up in it as in the header of `TableFiles`."""
         return self
 
     def take(self, rows: np.ndarray | slice) -> "Table":

@@ -12,7 +12,9 @@ from truelabel.features.screening.leaks import evenly
 from truelabel.features.values import Values
 from truelabel.threads import parts
 
-MAX_REFERENCE_ROWS, MAX_REFERENCE_CELLS = 50_000, 20_000_000  # that show how common each value is
+MAX_REFERENCE_ROWS, MAX_REFERENCE_CELLS = 50_000, 20_000_000  # of the sample that estimates frequencies
+# A table is coarse if at most this share of its rows are distinct, and this share of its repeated rows have two labels.
+COARSE_DISTINCT, COARSE_DISPUTED = 0.25, 0.25
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Contents:
     values : Parted
         Gives the `Values` of each part.
     width : int
-        What the mean row weighs in training, in columns: see `_size`.
+        The mean size of a row, as a number of columns: see `_size`.
     keys : ndarray of shape (n_rows,)
     media : list of ndarray of shape (n_rows,)
         For each column of texts or images, a hash that ignores letter case and spacing; 0 for none.
@@ -54,9 +56,9 @@ class Contents:
     def observations(self, y: np.ndarray) -> np.ndarray:
         """Return keys that only copies of one observation share.
 
-        Rows that are alike merely because the columns are few and coarse get keys of their own. Held out
-        together, they would leave a model with no example of their kind. They are known by chance alone being
-        likely to repeat them or, where the table is mostly repeats, by their labels often differing.
+        Rows that are equal only because the columns are few and coarse are separate observations, and get keys of
+        their own: held out together, they would leave a model no example of their kind. In a coarse table that is
+        every repeated row, and in any other those that chance alone is likely to repeat.
         """
         if self.media or not len(repeats := _repeats(self.keys)):  # chance repeats no text or image
             return self.keys
@@ -64,7 +66,8 @@ class Contents:
         n_labels = int(y.max()) + 1
         pairs = pd.unique((content * n_labels + y[repeats])[y[repeats] >= 0])
         disputed = np.count_nonzero(np.bincount(pairs // n_labels) > 1)
-        if len(y) - len(repeats) + len(distinct) > len(y) / 4 or disputed < 0.25 * len(distinct):
+        n_distinct = len(y) - len(repeats) + len(distinct)
+        if n_distinct > COARSE_DISTINCT * len(y) or disputed < COARSE_DISPUTED * len(distinct):
             natural = self._likely_by_chance(repeats)
             repeats, content = repeats[natural], content[natural]
         keys = self.keys.copy()
@@ -87,7 +90,7 @@ def _repeats(keys: np.ndarray) -> np.ndarray:
 
 
 def _expected_once(reference: Values, n_rows: int, values: Values) -> np.ndarray:
-    """Tell which rows would turn up among so many, if each column were drawn on its own from the `reference`."""
+    """Tell for which rows n_rows * prod_j P(column j has this value) >= 1, by the frequencies in `reference`."""
     rows, expected = np.arange(len(values)), np.full(len(values), float(n_rows))
     if values.sparse is not None:  # the dense columns are only a part of such a row
         expected[np.diff(values.sparse.indptr) > 2] = 0

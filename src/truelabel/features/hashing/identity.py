@@ -134,15 +134,16 @@ def _sum_numbers(numbers: np.ndarray, salts: np.ndarray) -> np.ndarray:
 
 
 def _mix(bits: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    """Scramble each value with its column's name. A missing one, whose bits are 0, counts too.
+    """Return hash(bits XOR salt) for each cell, which a row's hash is the sum of.
 
-    Otherwise a new column would leave one of two copies its old fingerprint, and with it the other's answer.
+    A missing value (bits 0) is hashed too. If it added nothing, a new column that is filled in one of two copies
+    would leave the old fingerprint to the other alone, which would then take the answers of both.
     """
     return hash_array((bits ^ salts).ravel()).reshape(bits.shape)
 
 
 def _number_bits(numbers: np.ndarray) -> np.ndarray:
-    """Keep whole numbers exactly, and of the others the digits that every format and program keeps."""
+    """Return the bits of numbers as float32, which every format keeps, or from 2**24 on as whole numbers."""
     numbers = numbers.astype(np.float64)
     with np.errstate(over="ignore"):
         exact = (np.abs(numbers) > 2**24) & (np.abs(numbers) < 1e15)

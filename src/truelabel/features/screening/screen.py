@@ -16,6 +16,12 @@ from truelabel.features.screening.leaks import HIDES, MIN_ROWS, ClassCounts, Fin
 
 MAX_ROWS = 50_000  # that are looked at
 MIN_DISTINCT = 0.95  # values for each row in an identifier, which may have gaps and repeated rows
+MIN_AGREEMENT = (
+    0.8  # a copy of the label is equal in this share of same-class pairs, and differs in as many others
+)
+MAX_SPAN = 1.1  # of row numbers, over the number of rows
+# Row numbers and serial numbers repeat so many times less often than random draws from their span.
+ROW_NUMBER_RARITY, SERIAL_RARITY = 4, 10
 _BLANK = {spelling for word in MISSING for spelling in (word, word.lower(), word.upper())}
 _AMOUNT = re.compile(r"\W{0,2}\d+([.,:/]\d+)+\s?\D{0,4}$|\d+ \D{1,4}$")
 _NAMED_AS_ID = re.compile(
@@ -91,7 +97,8 @@ def screen_numbered(table: Table, kinds: list[Kind], y: np.ndarray) -> dict[int,
         equal = _cells(table, by_class[pairs]) == _cells(table, partners[pairs])
         return equal.sum(axis=0) / max(len(pairs), 1)
 
-    likely = (share_equal(1, same_label=True) > 0.8) & (share_equal(len(rows) // 2, same_label=False) < 0.2)
+    within, between = share_equal(1, same_label=True), share_equal(len(rows) // 2, same_label=False)
+    likely = (within > MIN_AGREEMENT) & (between < 1 - MIN_AGREEMENT)
     found = {}
     for i in np.flatnonzero(likely).tolist():
         if leaks.by_values(pd.factorize(_cells(table, rows, i))[0], labels.y) == leaks.COPY:
@@ -134,7 +141,9 @@ def _examine_texts(column: pd.Series, kind: Kind, labels: ClassCounts) -> list[F
     ]
     if kind != "text" and not found[0]:
         found.append(_as_identifier(codes, levels))
-    if not any(found) and (kind == "text" or len(levels) > max(len(codes) / 5, MAX_CODES)):
+    if not any(found) and (
+        kind == "text" or len(levels) > max(len(codes) / leaks.MIN_ROWS_A_VALUE, MAX_CODES)
+    ):
         found.append(leaks.by_words(levels[codes], labels))
     return found
 
@@ -157,7 +166,9 @@ def _examine_numbers(column: pd.Series, kind: Kind, labels: ClassCounts, n_rows:
     if len(distinct) < MIN_DISTINCT * len(codes):
         found.append(None if dates else leaks.by_values(codes, labels.y))
     elif whole and not dates:
-        consecutive = np.ptp(distinct) + 1 < 1.1 * n_rows and _seldom_repeat(codes, distinct, times=4)
+        consecutive = np.ptp(distinct) + 1 < MAX_SPAN * n_rows and _seldom_repeat(
+            codes, distinct, ROW_NUMBER_RARITY
+        )
         if consecutive or _NAMED_AS_ID.search(str(column.name)):
             return [_ROW_NUMBER]
     found.append(leaks.by_blanks(codes, labels))
@@ -165,7 +176,7 @@ def _examine_numbers(column: pd.Series, kind: Kind, labels: ClassCounts, n_rows:
     # The classes may be bands of a measurement, such as an income, and the rows sorted by it. So ranges leave
     # a column out only with a sign that it measures nothing: a time of day, pages, numbers that never repeat.
     own_ranges, in_order = leaks.by_ranges(numbers, labels)
-    if own_ranges and whole and not dates and _seldom_repeat(codes, distinct, times=10):
+    if own_ranges and whole and not dates and _seldom_repeat(codes, distinct, SERIAL_RARITY):
         found.append(_SERIAL)
     elif in_order and (not whole if dates else whole and _are_pages(codes, labels)):
         found.append(_IN_ORDER)
@@ -177,6 +188,7 @@ def _examine_numbers(column: pd.Series, kind: Kind, labels: ClassCounts, n_rows:
 def _seldom_repeat(codes: np.ndarray, distinct: np.ndarray, times: int) -> bool:
     """Tell whether whole numbers repeat so many `times` less often than amounts of their span would."""
     n_drawn, span = np.count_nonzero(codes >= 0), np.ptp(distinct) + 1
+    # n uniform draws from s values give s * (1 - exp(-n / s)) distinct ones.
     repeats_by_chance = n_drawn + span * np.expm1(-n_drawn / span)
     return bool(n_drawn - len(distinct) + 1 < repeats_by_chance / times)
 

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.data.cluster import check_shared, on_cluster
-from truelabel.data.parse.cells import Cells
+from truelabel.data.parse.cells import FileCells
 from truelabel.data.parse.columns import (
     Parsed,
     TypedColumns,
@@ -71,7 +71,7 @@ class Passes:
 @contextmanager
 def in_parts(progress: Progress, scheduler: Any) -> Iterator[Passes]:
     """Run a command that may work in parts, here or on a cluster."""
-    # Readers silence a library's warnings for a moment. On several threads at once, that could last.
+    # `catch_warnings` is not thread-safe, so the readers' filters could outlive them. This one restores the user's.
     with catch_warnings(), on_cluster(scheduler):
         yield Passes(progress)
 
@@ -166,7 +166,7 @@ def in_memory(X: Any, unread: dict[str, Unread]) -> Parted:
 
 def _read_part(notations: dict[str, Notation], homes: dict[str, Path], table: Table) -> Parsed:
     part = parse_columns(
-        {name: Cells(table, name) for name in notations}, notations, len(table), compact=True
+        {name: FileCells(table, name) for name in notations}, notations, len(table), compact=True
     )
     _add_images(part.frame, table, homes)
     return part
@@ -189,7 +189,7 @@ def _stored(parts: Parted, sample: pd.DataFrame) -> Parsed:
             filled.update(found.filled)
             add_unread(unread, found.unread)
     empty = [name for name in sample if name not in filled]
-    hashes -= row_hashes(sample[empty][:1])  # a hash is a sum over columns, and those are dropped
+    hashes -= row_hashes(sample[empty][:1])  # a row's hash is a sum over its columns
     held = pd.concat(ids, ignore_index=True)
     if "id" in held and held["id"].dtype == np.float64:
         held["id"] = whole_if_possible(held["id"].to_numpy())

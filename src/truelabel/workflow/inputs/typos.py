@@ -10,12 +10,11 @@ import pandas as pd
 from truelabel.data.read.table import counted
 
 MAX_ROWS, MAX_SHARE = 30, 0.05  # the share is of the common label's rows
-SOUGHT, SHOWN = 20, 5  # of the rarest labels
-MIN_LETTERS, MIN_LIKENESS = 4, 0.75
-ODDS = 0.01  # that such a label is a class of its own, beside what the data says
-MAX_WEIGHED = (
-    0.002  # of all rows: a weight also takes them out of the noise rate, and more speak for themselves
-)
+SOUGHT, SHOWN = 20, 5  # how many of the rarest labels are looked at, and how many findings are named
+MIN_LETTERS, MIN_LIKENESS = 4, 0.75  # 0.75 is difflib's ratio for one wrong letter in four
+ODDS = 0.01  # the prior odds that such a label is a class of its own
+# `ODDS` applies up to this share of all rows, since a low weight also takes rows out of the noise rate.
+MAX_WEIGHED = 0.002
 
 
 def find_typos(sizes: Mapping[str, int]) -> dict[str, str]:
