@@ -16,6 +16,9 @@ PART_CELLS = 1 << 18  # of rows in memory: a part's arrays then stay in the proc
 MIN_WIDTH = 16
 
 Positions = np.ndarray | slice
+_Job = tuple[
+    Positions, Callable[[], Any], list[list[Any]]
+]  # some rows, what loads them, and theirs of `alongside`
 
 
 class Part(NamedTuple):
@@ -52,11 +55,6 @@ class InMemory:
             yield Part(rows, partial(same, self.data if len(slices) == 1 else take_rows(self.data, rows)))
 
 
-class _Step(NamedTuple):
-    function: Callable[..., Any]
-    alongside: tuple[Any, ...]
-
-
 @dataclass(frozen=True)
 class Parted:
     """A source of rows, and the steps that each part goes through. Nothing is done until results are asked for.
@@ -70,7 +68,8 @@ class Parted:
     """
 
     source: Source
-    steps: tuple[_Step, ...] = ()
+    steps: tuple[Callable[..., Any], ...] = ()
+    alongside: tuple[tuple[Any, ...], ...] = ()  # for each step, the arrays whose rows it gets too
     width: int = 1  # how many values the steps make of each row on the way
     in_turn: bool = False  # whether parts stay in the calling thread, for steps that spread their own work
 
@@ -84,7 +83,7 @@ class Parted:
 
     def then(self, step: Callable[..., Any], *alongside: Any) -> "Parted":
         """Add a step. It gets what a part has become so far, and the same rows of each array `alongside`."""
-        return replace(self, steps=(*self.steps, _Step(step, alongside)))
+        return replace(self, steps=(*self.steps, step), alongside=(*self.alongside, alongside))
 
     def results(self, width: int = 1, only: np.ndarray | None = None) -> Iterator[tuple[Any, Any]]:
         """Yield the rows of each part, and what the steps make of them.
@@ -96,7 +95,9 @@ class Parted:
         only : ndarray, optional
             Ascending positions of the rows to work on. By default, all.
         """
-        return (map if self.in_turn else spread)(self._work, self._jobs(max(width, self.width), only))
+        return (map if self.in_turn else spread)(
+            partial(_apply, self.steps), self._jobs(max(width, self.width), only)
+        )
 
     def array(self, width: int = 1) -> np.ndarray:
         """Return the `results` of steps that end in an array, as one."""
@@ -110,38 +111,29 @@ class Parted:
     def at(self, rows: np.ndarray, join: Callable[[list[Any]], Any]) -> Any:
         """Return what the steps make of some rows, in the order given. `join` puts parts together."""
         if isinstance(self.source, InMemory):
-            return self._work(self._job(rows, partial(take_rows, self.source.data, rows)))[1]
+            return _apply(self.steps, self._job(rows, partial(take_rows, self.source.data, rows)))[1]
         wanted, order = np.unique(rows, return_inverse=True)
         found = take_rows(join([found for _, found in self.results(only=wanted)]), order)
         release_memory()
         return found
 
-    @property
-    def _work(self) -> Callable[["_Job"], tuple[Positions, Any]]:
-        return partial(_apply, [step.function for step in self.steps])
-
-    def _jobs(self, width: int, only: np.ndarray | None) -> Iterator["_Job"]:
+    def _jobs(self, width: int, only: np.ndarray | None) -> Iterator[_Job]:
         for rows, load in self.source.parts(width):
             if only is None:
                 yield self._job(rows, load)
             elif len(chosen := only[slice(*np.searchsorted(only, [rows.start, rows.stop]))]):
                 yield self._job(chosen, partial(_load_some, load, chosen - rows.start))
 
-    def _job(self, rows: Positions, load: Callable[[], Any]) -> "_Job":
-        return _Job(rows, load, [[array[rows] for array in arrays] for _, arrays in self.steps])
+    def _job(self, rows: Positions, load: Callable[[], Any]) -> _Job:
+        return rows, load, [[array[rows] for array in arrays] for arrays in self.alongside]
 
 
-class _Job(NamedTuple):
-    rows: Positions
-    load: Callable[[], Any]
-    alongside: list[list[Any]]
-
-
-def _apply(steps: list[Callable[..., Any]], job: _Job) -> tuple[Positions, Any]:
-    found = job.load()
-    for step, arrays in zip(steps, job.alongside, strict=True):
+def _apply(steps: tuple[Callable[..., Any], ...], job: _Job) -> tuple[Positions, Any]:
+    rows, load, alongside = job
+    found = load()
+    for step, arrays in zip(steps, alongside, strict=True):
         found = step(found, *arrays)
-    return job.rows, found
+    return rows, found
 
 
 def _load_some(load: Callable[[], Any], rows: np.ndarray) -> Any:

@@ -98,7 +98,11 @@ def load_dataset(
     if table is None and is_image_folder(Path(path)):
         return _load_folder(Path(path), named, spellings, many_classes)
     found = (open_table if passes else read_table)(path, named, sheet=sheet) if table is None else table
-    roles = _Roles.find(found.header, label, id, group, image, ignore, text)
+    if label is None:
+        raise ValueError(
+            f"Name the column of classes with --label. {found.path.name} has {listed(found.names)}."
+        )
+    roles = _Roles(label, id, group, image, ignore, text).found_in(found.header)
     names, left_out = roles.features(found.header, only)
 
     opened = Opened(found, [roles.label, roles.id, roles.group], passes)
@@ -145,33 +149,20 @@ def load_dataset(
 
 @dataclass(frozen=True)
 class _Roles:
-    """The columns that the user named, as the file spells them."""
+    """The columns that the user named."""
 
     label: str
     id: str | None
     group: str | None
     image: str | None
-    ignored: set[str]
-    texts: list[str]
+    ignored: Sequence[str]
+    texts: Sequence[str]
 
-    @classmethod
-    def find(
-        cls,
-        header: Table,
-        label: str | None,
-        id: str | None,
-        group: str | None,
-        image: str | None,
-        ignore: Sequence[str],
-        text: Sequence[str],
-    ) -> "_Roles":
-        if label is None:
-            raise ValueError(
-                f"Name the column of classes with --label. {header.path.name} has {listed(header.names)}."
-            )
-        label = header.find(label)
-        id, group, image = (None if name is None else header.find(name) for name in (id, group, image))
-        ignored, texts = set(map(header.find, ignore)), list(map(header.find, text))
+    def found_in(self, header: Table) -> "_Roles":
+        """Return them as the file spells them, or refuse one that is missing or has two roles."""
+        label = header.find(self.label)
+        id, group, image = (n if n is None else header.find(n) for n in (self.id, self.group, self.image))
+        ignored, texts = list(map(header.find, self.ignored)), list(map(header.find, self.texts))
         if twice := [name for name in (image, *texts) if name and name in (label, group, *ignored)]:
             raise ValueError(
                 f"Column {twice[0]!r} is --text or --image, so it cannot also be --label, --group or --ignore."
@@ -180,7 +171,7 @@ class _Roles:
             raise ValueError(
                 f"Column {label!r} is the label, so it cannot also be --id, --group or --ignore."
             )
-        return cls(label, id, group, image, ignored, texts)
+        return _Roles(label, id, group, image, ignored, texts)
 
     def features(self, header: Table, only: Sequence[str] | None) -> tuple[list[str], list[str]]:
         """Return the columns that may be features, and a notice of any that is left out."""
