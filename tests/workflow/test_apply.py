@@ -175,7 +175,9 @@ def test_another_format_holds_the_same_text(plain, name, tmp_path):
 def test_a_label_that_the_encoding_cannot_hold_is_refused(tmp_path):
     labels = ["Köln", "Zürich", "Łódź"] * 20
     pd.DataFrame({"n": range(60), "y": labels}).to_csv(data := tmp_path / "data.csv", index=False)
-    (0.1 + 0.7 * pd.get_dummies(labels)).to_csv(probabilities := tmp_path / "p.csv", index=False)
+    (0.1 + 0.7 * pd.get_dummies(labels[1:7] + labels[6:])).to_csv(
+        probabilities := tmp_path / "p.csv", index=False
+    )
     run = workflow.audit(data, label="y", probabilities=probabilities, out=tmp_path / "run").folder
     data.write_text(data.read_text("utf-8").replace("Łódź", "Köln"), "cp1252")
     (answers := tmp_path / "answers.csv").write_text("row,label\n2,Łódź\n", "utf-8")

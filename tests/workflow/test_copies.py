@@ -236,6 +236,13 @@ def test_96_bit_timestamps_keep_far_years_and_nanoseconds(tmp_path_factory):
     assert pq.read_metadata(path).schema.column(2).physical_type == "INT96"
 
 
+def test_96_bit_timestamps_keep_the_zone_that_arrow_noted(tmp_path_factory):
+    case, kind = Case(tmp_path_factory, "data.parquet", {3}, "relabel"), pa.timestamp("ns", "Asia/Tokyo")
+    table = pa.table({"y": case.given, "at": pa.array(range(0, N_ROWS * 10**9, 10**9), kind)})
+    pq.write_table(table, case.data, flavor="spark")
+    assert pl.read_parquet(case.copy())["at"].equals(pl.read_parquet(case.data)["at"], check_dtypes=True)
+
+
 def test_a_model_learns_from_far_96_bit_timestamps_as_from_any(tmp_path):
     table = pa.table(
         {"end": [datetime(2020 + 7979 * int(y), 1, 1 + i % 28) for i, y in enumerate(TRUTH)], "y": TRUTH}

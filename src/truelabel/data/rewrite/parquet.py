@@ -1,5 +1,6 @@
 """Copies of a Parquet file or of a folder of them, with each value as it is stored."""
 
+from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import repeat
@@ -73,8 +74,6 @@ class StoredFile:
         The field of each column, with the file's own name for it.
     index : range or None
         An index that pandas has kept in the metadata alone.
-    int96 : list of str
-        The columns that hold 96-bit timestamps.
     """
 
     def __init__(self, member: Member) -> None:
@@ -85,16 +84,13 @@ class StoredFile:
         self.fields = dict(zip(self._own, self.schema, strict=True))
         self.keys = {name: None if value == NO_KEY else value for name, value in member.keys.items()}
         self.index_name, self.index = range_index(self.footer)
-        stored = self.footer.schema.to_arrow_schema()  # which has them in nanoseconds
-        self.int96 = [
-            name
-            for name, field in zip(self._own, stored, strict=True)
-            if _units(field) != _units(self.fields[name])
-        ]
-        self._fine = [name for name in self.int96 if self._has_nanoseconds(name)]
-        self.fields |= {
-            name: field for name, field in zip(self._own, stored, strict=True) if name in self._fine
-        }
+        finer = dict(zip(self._own, self.footer.schema.to_arrow_schema(), strict=True))
+        int96 = [name for name in finer if _in_nanoseconds(finer[name]) != _in_nanoseconds(self.fields[name])]
+        self._fine = [name for name in int96 if self._has_nanoseconds(name)]
+        self.fields |= {name: finer[name] for name in self._fine}
+        if int96 and (noted := (self.footer.metadata or {}).get(b"ARROW:schema")):  # which has their zones
+            schema = dict(zip(self._own, pa.ipc.read_schema(pa.py_buffer(b64decode(noted))), strict=False))
+            self.fields |= {name: schema[name] for name in int96 if name in schema}
 
     def _has_nanoseconds(self, name: str) -> bool:
         """Tell whether 96-bit timestamps must be read in nanoseconds, which reach only from 1677 to 2262."""
@@ -260,5 +256,6 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     return as_text(column) if kind == TEXT else column.cast(kind)
 
 
-def _units(field: pa.Field) -> int:
+def _in_nanoseconds(field: pa.Field) -> int:
+    """Count such timestamps in a field. 96-bit ones alone are so or not, as the reader chooses."""
     return str(field.type).count("timestamp[ns")

@@ -139,8 +139,9 @@ def sheet_notices(path: Path) -> list[str]:
 def _cells(values: list[Any], suffix: str) -> pa.Array:
     """Give cells the type that they share. Where they share none, only JSON can keep the type of each."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds == {date, datetime}:
-        return pa.array([datetime.combine(v, time()) if type(v) is date else v for v in values])
+    if datetime in kinds and kinds <= {date, datetime}:
+        moments = pa.array([datetime.combine(v, time()) if type(v) is date else v for v in values])
+        return moments if (seconds := _cast(moments, pa.timestamp("s"))) is None else seconds
     if kinds and kinds <= {int, float}:  # a spreadsheet has only floats
         numbers = pa.array([v if v is None else float(v) for v in values], pa.float64())
         return numbers if (whole := _cast(numbers, pa.int64())) is None else whole

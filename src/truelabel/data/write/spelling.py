@@ -17,7 +17,7 @@ SECONDS = {"s": "1", "ms": "1e-3", "us": "1e-6", "ns": "1e-9"}
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Spell each value: dates by ISO 8601, durations in seconds, bytes in Base64, and lists and records as JSON.
+    """Spell each value: dates with the year first, durations in seconds, bytes in Base64, and lists and records as JSON.
 
     NaN is missing.
 
@@ -53,7 +53,7 @@ def as_json(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     kind = column.type
     if isinstance(kind, pa.JsonType):  # a line break in JSON is never inside a string
         return pc.replace_substring_regex(column.storage.cast(TEXT), r"[\r\n]", " ")
-    if isinstance(kind, pa.BaseExtensionType) and types.is_nested(kind.storage_type):
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name not in ("arrow.uuid", "pandas.period"):
         return as_json(column.storage)
     if types.is_struct(kind):
         return pc.if_else(column.is_valid(), as_objects(kind.names, column.flatten()), None)
