@@ -222,6 +222,21 @@ def test_what_cannot_follow_the_rows_is_named(tmp_path_factory):
     assert "INDIRECT" in case.notices[2]
 
 
+def test_the_source_of_a_pivot_table_follows_the_rows(tmp_path_factory):
+    case, cache = Case(tmp_path_factory, "data.xlsx", {4}, "drop"), "xl/pivot.xml"
+    plain_book(case).save(case.data)
+    listing, kind = (
+        "xl/_rels/workbook.xml.rels",
+        "http://schemas.openxmlformats.org/officeDocument/2006/relationships",
+    )
+    link = f'<Relationship Id="p" Type="{kind}/pivotCacheDefinition" Target="pivot.xml"/></Relationships>'
+    source = '<pivotCacheDefinition><worksheetSource ref="A1:B61" sheet="Sheet"/></pivotCacheDefinition>'
+    links = members(case.data)[listing].decode().replace("</Relationships>", link)
+    edit_members(case.data, str, **{cache: source, listing: links})
+    assert b'ref="A1:B60"' in members(case.copy())[cache]
+    assert "pivot tables" in case.notices[-1]
+
+
 def test_each_row_of_a_merged_label_can_be_filled(tmp_path_factory):
     case = Case(tmp_path_factory, "data.xlsx", {0}, "relabel")
     book = plain_book(case)

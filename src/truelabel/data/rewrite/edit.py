@@ -17,7 +17,7 @@ Reader = Callable[[list[str]], Iterator[pa.Table]]
 SPELLED_ROWS = 100  # of a class, after which no further part of a table is searched for its usual spelling
 
 
-class Example(NamedTuple):
+class UsualCell(NamedTuple):
     """A cell that holds a class as the file usually spells it."""
 
     row: int
@@ -47,7 +47,7 @@ class Edit:
     labels: np.ndarray
     dropped: np.ndarray
 
-    def examples(self, read: Reader) -> dict[int, Example]:
+    def examples(self, read: Reader) -> dict[int, UsualCell]:
         """Return an example of each new label that the table has already.
 
         A class is named without its padding, and in one Unicode form. Written so, it would be one more class.
@@ -56,7 +56,7 @@ class Edit:
         sizes = np.bincount(self.given + 1, minlength=len(self.classes) + 1)[1:]
         unseen, start = np.minimum(sizes, SPELLED_ROWS), 0
         counts: Counter[tuple[int, str]] = Counter()
-        first: dict[tuple[int, str], Example] = {}
+        first: dict[tuple[int, str], UsualCell] = {}
         for cells in read([self.name]) if len(wanted) else ():
             spellings = as_text(cells[0]).fill_null("").dictionary_encode()
             codes, texts = spellings.indices.to_numpy(), spellings.dictionary.to_pylist()
@@ -64,7 +64,7 @@ class Edit:
             np.minimum.at(rows, codes, np.arange(len(codes)))
             for text, row, count in zip(texts, rows.tolist(), np.bincount(codes).tolist(), strict=True):
                 if (number := int(self.given[start + row])) >= 0:
-                    first.setdefault((number, text), Example(start + row, cells[0][row]))
+                    first.setdefault((number, text), UsualCell(start + row, cells[0][row]))
                     counts[number, text] += count
                     unseen[number] -= count
             start += len(cells)
@@ -73,7 +73,7 @@ class Edit:
         usual = {key[0]: first[key] for key, _ in reversed(counts.most_common())}
         return {number: usual[number] for number in wanted.tolist() if number in usual}
 
-    def applied(self, parts: Iterable[pa.Table], examples: dict[int, Example]) -> Iterator[pa.Table]:
+    def applied(self, parts: Iterable[pa.Table], examples: dict[int, UsualCell]) -> Iterator[pa.Table]:
         """Yield the edited parts of a table. Each column keeps its type."""
         stop, new = 0, None
         wanted = np.unique(self.labels[self.labels >= 0])
@@ -95,7 +95,7 @@ class Edit:
         facts = {key: value for key, value in (label.metadata or {}).items() if key != b"PARQUET:field_id"}
         return label.with_name(self.old_name).with_metadata(facts)
 
-    def _values(self, numbers: list[int], examples: dict[int, Example], kind: pa.DataType) -> pa.Array:
+    def _values(self, numbers: list[int], examples: dict[int, UsualCell], kind: pa.DataType) -> pa.Array:
         """Return some classes as values of the label column's type."""
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
         cells = (examples[n].value if n in examples else pa.scalar(self.classes[n]) for n in numbers)

@@ -14,7 +14,7 @@ import numpy as np
 
 from truelabel.data.read.delimited import Layout, any_field_size
 from truelabel.data.read.records import RecordsLayout
-from truelabel.data.rewrite.edit import Edit, Example
+from truelabel.data.rewrite.edit import Edit, UsualCell
 
 # Some text of a file, and the label in it as it is written. That is None for what is no row of data.
 Record = tuple[str, str | None]
@@ -25,7 +25,7 @@ _DECODER = json.JSONDecoder()
 
 
 def rewrite_delimited(
-    path: Path, layout: Layout, edit: Edit, examples: dict[int, Example], out: Path
+    path: Path, layout: Layout, edit: Edit, examples: dict[int, UsualCell], out: Path
 ) -> None:
     """Write the edited copy of a CSV or TSV file, in its encoding and with its title, quotes and line ends."""
     delimiter, column = layout.delimiter, layout.names.index(edit.name)
@@ -98,7 +98,7 @@ def _record_reader(lines: Iterator[str], delimiter: str) -> Callable[[str], tupl
 
 
 def rewrite_records(
-    path: Path, layout: RecordsLayout, edit: Edit, examples: dict[int, Example], out: Path
+    path: Path, layout: RecordsLayout, edit: Edit, examples: dict[int, UsualCell], out: Path
 ) -> None:
     """Write the edited copy of a JSON Lines file, in which all else keeps its spelling."""
     key, encoding = layout.keys[edit.name], _exact_encoding(path, layout.encoding)
@@ -139,7 +139,7 @@ def _find_value(line: str, key: str) -> slice:
 
 
 def _spellings(
-    records: Iterator[Record], edit: Edit, examples: dict[int, Example], spell: Callable[[str], str]
+    records: Iterator[Record], edit: Edit, examples: dict[int, UsualCell], spell: Callable[[str], str]
 ) -> list[str]:
     """Return what to write for each class: the very text of its example, or else its name as `spell` has it."""
     new, wanted = list(map(spell, edit.classes)), {example.row: n for n, example in examples.items()}

@@ -17,9 +17,9 @@ SECONDS = {"s": "1", "ms": "1e-3", "us": "1e-6", "ns": "1e-9"}
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Spell each value: dates with the year first, durations in seconds, bytes in Base64, and lists and records as JSON.
+    """Spell each value: durations in seconds, bytes in Base64, and lists and records as JSON.
 
-    NaN is missing.
+    Dates have the year first, and NaN is missing.
 
     >>> as_text(pa.array([{"at": [1, 2]}, None])).to_pylist()
     ['{"at":[1,2]}', None]

@@ -16,7 +16,7 @@ from openpyxl.utils.cell import get_column_letter
 
 from truelabel.data.read.table import Table, counted, listed
 from truelabel.data.read.workbook import data_lines
-from truelabel.data.rewrite.edit import Edit, Example
+from truelabel.data.rewrite.edit import Edit, UsualCell
 from truelabel.data.rewrite.workbook.attached import move_parts, move_references
 from truelabel.data.rewrite.workbook.cells import FORMULA, Cell, Sheet, attribute, escaped
 from truelabel.data.rewrite.workbook.package import (
@@ -36,7 +36,7 @@ AFTER_SETTINGS = ["oleSize", "customWorkbookViews", "pivotCaches", "smartTagPr",
 AFTER_SETTINGS += ["webPublishing", "fileRecoveryPr", "webPublishObjects", "extLst"]
 
 
-def rewrite_workbook(table: Table, edit: Edit, examples: dict[int, Example], out: Path) -> list[str]:
+def rewrite_workbook(table: Table, edit: Edit, examples: dict[int, UsualCell], out: Path) -> list[str]:
     """Write the edited copy of an .xlsx or .xlsm file, and return what the user should know about it."""
     with ZipFile(table.path) as archive:
         try:
@@ -96,7 +96,7 @@ class Workbook:
             raise ValueError(f"Sheet {self.sheet.name!r} has no free column for the old labels. {WAY_ON}")
         return last + 1
 
-    def relabel(self, examples: dict[int, Example]) -> None:
+    def relabel(self, examples: dict[int, UsualCell]) -> None:
         """Write the new labels, and the column of the old ones."""
         sheet, rows, label, edit = self.sheet, self.sheet.rows, self.label, self.edit
         changed = dict(
@@ -251,6 +251,8 @@ class Workbook:
                 "The formulas in the copy hold their old results until they are worked out again. Excel does that "
                 "as it opens the file, and LibreOffice on Ctrl+Shift+F9."
             )
+        if self.package.linked(self.main, "pivotCacheDefinition"):
+            yield "The pivot tables in the copy show the old rows until you refresh them."
         if frozen:
             yield (
                 f"Only the value is kept of {counted(len(frozen), 'formula')} that rested on a dropped row or covered "
