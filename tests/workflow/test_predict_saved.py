@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from tests.planted import blobs, customers, tickets
 from truelabel import RobustClassifier, workflow
 from truelabel.cli.commands import app
-from truelabel.store.model_file import save_model
+from truelabel.workflow import save_model
 
 
 @pytest.fixture
