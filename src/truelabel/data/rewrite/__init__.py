@@ -11,7 +11,7 @@ from truelabel.data.read.pieces import TableFiles
 from truelabel.data.read.reading import RECORDS, WORKBOOKS
 from truelabel.data.read.table import Table
 from truelabel.data.rewrite import text, typed
-from truelabel.data.rewrite.edit import Edit, Reader
+from truelabel.data.rewrite.edit import Edit, Reader, from_memory
 from truelabel.data.write.writing import WRITABLE, replacing, write_parts
 
 __all__ = ["Edit", "check_format", "rewrite", "write_manifest"]
@@ -47,10 +47,7 @@ def rewrite(
         if own == ".parquet":
             from truelabel.data.rewrite.parquet import rewrite_parquet
 
-            files = table if isinstance(table, TableFiles) else TableFiles.open(path, [])
-            rewrite_parquet(
-                files.members, table.names, edit, suffix, draft, watch if files is table else None
-            )
+            rewrite_parquet(table, edit, suffix, draft, watch)
         elif own != suffix or path.is_dir():
             _write(_typed_reader(table, edit, own, suffix, decimal_point), table.names, edit, suffix, draft)
             notices = typed.sheet_notices(path) if own in WORKBOOKS else []
@@ -69,7 +66,7 @@ def rewrite(
 def write_manifest(cells: pa.Table, edit: Edit, out: Path) -> None:
     """Write the edited copy of a table that no file holds."""
     with replacing(out) as draft:
-        _write(_from_memory(cells), cells.column_names, edit, _format(out), draft)
+        _write(from_memory(cells), cells.column_names, edit, _format(out), draft)
 
 
 def _write(read: Reader, names: list[str], edit: Edit, suffix: str, out: Path) -> None:
@@ -81,22 +78,18 @@ def _format(path: Path) -> str:
     return ".parquet" if suffix in PARQUET else ".jsonl" if suffix in RECORDS else suffix
 
 
-def _from_memory(cells: pa.Table) -> Reader:
-    return lambda names: iter([cells.select(names)])
-
-
 def _reader(table: Table | TableFiles) -> Reader:
     if isinstance(table, Table):
-        return _from_memory(table.cells)
+        return from_memory(table.cells)
     return lambda names: (load().cells for _, load in table.only(names).parts(1))
 
 
 def _typed_reader(table: Any, edit: Edit, own: str, suffix: str, decimal_point: bool) -> Reader:
     """Return a reader of what was read as text, with the types that the format of `suffix` can hold."""
     if own == ".jsonl":
-        return _from_memory(pa.table(list(typed.record_columns(table, suffix)), table.names))
+        return from_memory(pa.table(list(typed.record_columns(table, suffix)), table.names))
     if own in WORKBOOKS:
-        return _from_memory(pa.table(list(typed.sheet_columns(table, edit.dropped, suffix)), table.names))
+        return from_memory(pa.table(list(typed.sheet_columns(table, edit.dropped, suffix)), table.names))
     read = _reader(table)
     if suffix in DELIMITED:
         return read

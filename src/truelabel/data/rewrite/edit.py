@@ -17,6 +17,11 @@ Reader = Callable[[list[str]], Iterator[pa.Table]]
 SPELLED_ROWS = 100  # of a class, after which no further part of a table is searched for its usual spelling
 
 
+def from_memory(cells: pa.Table) -> Reader:
+    """Return the reader of a table that is held whole."""
+    return lambda names: iter([cells.select(names)])
+
+
 class UsualCell(NamedTuple):
     """A cell that holds a class as the file usually spells it."""
 

@@ -14,7 +14,9 @@ from pyarrow import types
 
 from truelabel.data.read.members import NO_KEY, Member
 from truelabel.data.read.parquet import read_footer, without_views
-from truelabel.data.rewrite.edit import Edit
+from truelabel.data.read.pieces import TableFiles
+from truelabel.data.read.table import Table
+from truelabel.data.rewrite.edit import Edit, Reader, from_memory
 from truelabel.data.rewrite.metadata import range_index, updated
 from truelabel.data.rewrite.typed import text_types
 from truelabel.data.write.spelling import TEXT, as_text
@@ -25,33 +27,30 @@ CODECS = {"UNCOMPRESSED": "NONE", "LZO": "SNAPPY", "LZ4_RAW": "LZ4", "UNKNOWN": 
 
 
 def rewrite_parquet(
-    members: Sequence[Member],
-    names: list[str],
-    edit: Edit,
-    suffix: str,
-    out: Path,
-    watch: Callable[[int, int], None] | None,
+    source: Table | TableFiles, edit: Edit, suffix: str, out: Path, watch: Callable[[int, int], None]
 ) -> None:
     """Write the edited copy of one or more Parquet files, in the format that `suffix` names."""
-    n_rows, is_alone = len(edit.labels), len(members) == 1
-    if (
-        suffix != ".parquet"
-    ):  # this has pandas tell Arrow of its periods, which would else be read as mere counts
-        pa.array(pd.array([], "period[D]"))
-    table = StoredTable(
-        members, names, same_rows=is_alone and suffix == ".parquet" and not edit.dropped.any()
-    )
+    members = (source if isinstance(source, TableFiles) else TableFiles.open(source.path, [])).members
+    if suffix != ".parquet":
+        pa.array(pd.array([], "period[D]"))  # pandas tells Arrow of its periods, which are else mere counts
+    same_rows = len(members) == 1 and suffix == ".parquet" and not edit.dropped.any()
+    table, n_rows = StoredTable(members, source.names, same_rows=same_rows), len(edit.labels)
     first = table.files[0]
     if sum(file.footer.num_rows for file in table.files) != n_rows:
-        raise ValueError("The data changed while it was being read. Run this again once it is complete.")
+        raise ValueError(
+            f"{source.path} changed while it was being read. Run this again once it is complete."
+        )
+    read: Reader = table.read
+    if isinstance(source, Table) and source.path.is_file() and source.cells.schema == table.schema:
+        read = from_memory(source.cells)
 
     def watched(done: int = 0) -> Iterator[pa.Table]:
-        for cells in table.read(table.schema.names):
+        for cells in read(table.schema.names):
             yield cells
-            if watch:
+            if isinstance(source, TableFiles):
                 watch(done := done + len(cells), n_rows)
 
-    parts = edit.applied(watched(), edit.examples(table.read))
+    parts = edit.applied(watched(), edit.examples(read))
     if suffix != ".parquet":
         return write_parts(parts, suffix, out)
     label = table.as_stored(edit.name)
