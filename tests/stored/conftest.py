@@ -2,7 +2,7 @@ import pytest
 
 from tests.stored.recording import FOLDER
 
-collect_ignore = ["make.py", "own.py"]  # they hold no examples, and need the extras
+collect_ignore = ["make.py", "make_2.py", "own.py"]  # they hold no examples, and need the extras
 
 
 @pytest.fixture(autouse=True)

@@ -64,6 +64,8 @@ def steady(model, X):
     def jitter(module, _, output):
         return output + 1e-6 * torch.randn_like(output) if isinstance(module, torch.nn.LayerNorm) else None
 
+    scratch = Path(os.environ["TRUELABEL_CACHE"]).parent
+
     def predict():
         os.environ["TRUELABEL_CACHE"] = tempfile.mkdtemp(dir=scratch)
         return scores(model, X)

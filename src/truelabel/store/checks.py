@@ -39,8 +39,8 @@ def check_model(data: dict[str, Any]) -> None:
 
 
 def _check_node(operation: str, inputs: list[str], settings: dict[str, Any]) -> None:
-    if operation == "estimator" or not inputs:
-        raise ValueError("The operation needs code, or has nothing to read.")
+    if operation in ("estimator", "together") or not inputs:  # the first needs code, the second serves training
+        raise ValueError("The operation has no place in a file, or nothing to read.")
     expected, takes_inputs = _signature(operation)
     expected.bind(*inputs * takes_inputs, **settings)
     for name, value in settings.items():

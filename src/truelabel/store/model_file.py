@@ -87,9 +87,7 @@ def load_model(path: str | PathLike) -> Any:
             if content["format"] != FORMAT:
                 raise ValueError("It has another format.")
             if content["version"] <= VERSION:
-                return _from_data(
-                    upgrade_1(content, array) if content["version"] == 1 else decode(content, array)
-                )
+                return _from_data({1: upgrade_1, 2: decode}[content["version"]](content, array))
     raise ValueError(
         f"{path} was written by a newer truelabel ({content.get('truelabel')}). Upgrade truelabel."
     )
