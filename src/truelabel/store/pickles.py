@@ -16,7 +16,7 @@ import numpy as np
 from joblib.numpy_pickle import NumpyUnpickler
 
 from truelabel.store.model_file import fitted_state
-from truelabel.store.upgrade import NETWORK_OPTIONS, record, upgrade_estimator
+from truelabel.store.upgrade import NETWORK_OPTIONS, Record, record, upgrade_estimator
 
 # What `joblib.dump` compresses with, by the first bytes that it writes. No pickle starts with any of them.
 _COMPRESSIONS: dict[bytes, Any] = {
@@ -84,7 +84,10 @@ class _Unpickler(NumpyUnpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if not module.startswith("truelabel."):
-            return super().find_class(module, name)
+            found = super().find_class(module, name)
+            if name == "_reconstructor":  # protocols 0 and 1 would make a record of a named tuple as a tuple
+                return lambda kind, *base: kind() if issubclass(kind, Record) else found(kind, *base)
+            return found
         try:
             return super().find_class(_MOVED.get(module, module), name)
         except (AttributeError, ModuleNotFoundError) as error:
