@@ -18,50 +18,47 @@ from tests.stored import make, recording, rows
 from truelabel import NeuralClassifier, RobustClassifier, workflow
 
 HERE = Path("format_2")
+# Between them, their recorded rows have each kind of value.
+HASHED = ("table", "quantities", "wide_sparse", "scripts", "text_and_table", "images_and_table")
 
 
-def fitted(name, X, y, form="frame", **parameters):
-    """Fit a model, and keep its rows, whose hashes it holds."""
-    X.assign(label=(y := flip(y, 0.15))).to_parquet(HERE / f"{name}.parquet", compression="zstd")
-    return RobustClassifier(**parameters).fit(recording.as_input(X, form), y)
+def fitted(X, y, **parameters):
+    return RobustClassifier(**parameters).fit(X, flip(y, 0.15))
 
 
 def table():
     X, y = rows.shops(1300, 0, 300)
-    return fitted("table", X, y), rows.shops(3000, 1, 300)[0], {}
+    return fitted(X, y), rows.shops(3000, 1, 300)[0], {}
 
 
 def notations():
-    return fitted("notations", *rows.notations(100, 0)), rows.notations(3000, 1)[0], {}
+    return fitted(*rows.notations(60, 0)), rows.notations(3000, 1)[0], {}
 
 
 def texts():
-    model = fitted("texts", *rows.messages(60, 0), encoder=None)
+    model = fitted(*rows.messages(60, 0), encoder=None)
     return model, rows.between(rows.messages(120, 0)[0]), {}
 
 
 def embedding():
-    return fitted("embedding", *rows.embeddings(90, 0)), rows.between(rows.embeddings(300, 1)[0]), {}
-
-
-def wide_sparse():
-    X = pd.DataFrame(1.0 * (np.random.default_rng(0).random((60, 300)) < 0.04)).add_prefix("x")
-    model = fitted("wide_sparse", X, (X.iloc[:, :20].sum(axis=1) > 0).to_numpy(int), "sparse")
-    return model, *make.wide_sparse()
+    return fitted(*rows.embeddings(90, 0)), rows.between(rows.embeddings(300, 1)[0]), {}
 
 
 def images():
     """Its encoder is named from this folder on, as in the other stored models."""
-    model = fitted("images", *make.image_files(45, 0), encoder="./encoder")
+    model = fitted(*make.image_files(45, 0), encoder="./encoder")
     object.__setattr__(model.columns_.encoders[0], "name", "encoder")
     return model, *make.encoded_images()
 
 
 def network():
+    def grey(pixels):
+        return np.asarray(pixels)[..., :1]
+
     pixels, y = rows.pictures(100, 0)
-    model = NeuralClassifier("ce", network="mlp", epochs=60).fit(np.asarray(pixels), flip(y, 0.15))
-    options = {"form": "images", "needs": ["torch"], "far": lambda _: make.as_rows(rows.far_pictures())}
-    return model, make.as_rows(rows.pictures(2000, 1, blended=True)[0]), options
+    model = NeuralClassifier("ce", network="mlp", epochs=60).fit(grey(pixels), flip(y, 0.15))
+    options = {"form": "images", "needs": ["torch"], "far": lambda _: make.as_rows(grey(rows.far_pictures()))}
+    return model, make.as_rows(grey(rows.pictures(2000, 1, blended=True)[0])), options
 
 
 # A fresh model with the operations of these two would take megabytes.
@@ -75,7 +72,7 @@ def many_classes():
 
 def store_pickle(path):
     """Pickle a model with its audit and answers."""
-    X, truth = rows.numbers(120, 0)
+    X, truth = rows.numbers(80, 0)
     checked = pd.DataFrame({"row": range(40), "label": make.TEAMS[truth[:40]]})
     model = RobustClassifier().fit(X, make.TEAMS[flip(truth, 0.15)], checked=checked)
     path.write_bytes(pickle.dumps(model))
@@ -91,13 +88,15 @@ def store_pickle(path):
 
 def main():
     HERE.mkdir(exist_ok=True)
-    for maker in (table, notations, texts, embedding, wide_sparse, images, network, large_table, many_classes):
+    for maker in (table, notations, texts, embedding, images, network, large_table, many_classes):
         if not (path := HERE / f"{maker.__name__}.truelabel").exists():
             model, candidates, options = maker()
             workflow.save_model(model, path)
             make.record_predictions(f"format_2/{path.stem}", model, candidates, **options)
     if not (path := HERE / "with_checked.pickle").exists():
         store_pickle(path)
+    if not (path := HERE / "row_hashes.json").exists():
+        make.write_json(path, {name: recording.row_hashes(name) for name in HASHED})
 
 
 if __name__ == "__main__":

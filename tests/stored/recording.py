@@ -12,7 +12,7 @@ import pytest
 from packaging.version import Version
 from scipy import sparse
 
-from truelabel import workflow
+from truelabel import RobustClassifier, workflow
 
 FOLDER = Path(__file__).parent
 RECORDS = FOLDER / "records"
@@ -198,6 +198,17 @@ def network_facts(name, shape):
     with torch.no_grad():
         outputs = network(numbers("input", (2, *shape))).numpy()
     return {"arrays": hashlib.sha256("\n".join(listing).encode()).hexdigest(), "outputs": plain(outputs)}
+
+
+def row_hashes(name):
+    """Return the hashes that a fit gives the ambiguous rows of a stored model."""
+    require(name := f"models/{name}")
+    record, rows = read_record(name), next(batches(name))[1]
+    kinds = record["model"]["kinds"]
+    media = {medium: [name for name in kinds if kinds[name] == medium] for medium in ("text", "image")}
+    model = RobustClassifier(**media, encoder="./encoder" if media["image"] else None)
+    model.fit(as_input(rows, record["form"]), np.arange(len(rows)) % 2)
+    return model.row_hashes_.tolist()
 
 
 def open_model(path):

@@ -5,16 +5,15 @@ import pickle
 import re
 import zipfile
 
-import numpy as np
-import pandas as pd
 import pytest
 
-from tests.stored.recording import FOLDER, as_input, assert_as_recorded, read_record, require
-from truelabel import RobustClassifier, workflow
+from tests.stored.recording import FOLDER, assert_as_recorded, require, row_hashes
+from truelabel import workflow
 from truelabel.graph.node import OPERATIONS
 
 HERE = FOLDER / "format_2"
 MODELS = sorted(HERE.glob("*.truelabel"))
+HASHES = json.loads((HERE / "row_hashes.json").read_bytes())
 PAGE = (FOLDER.parents[1] / "docs" / "model-file.md").read_text("utf-8")
 
 
@@ -45,11 +44,7 @@ def test_every_operation_is_documented_with_its_settings_and_occurs_in_a_stored_
     assert OPERATIONS.keys() - documented.keys() == {"estimator", "together"}  # which no file can hold
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("*.parquet")), ids=lambda path: path.stem)
-def test_known_rows_keep_their_hashes(path):
-    require(name := f"format_2/{path.stem}")
-    stored, X = workflow.load_model(path.with_suffix(".truelabel")), pd.read_parquet(path)
-    y = X.pop("label")
-    again = RobustClassifier(encoder=stored.encoder).fit(as_input(X, read_record(name)["form"]), y)
-    assert len(stored.row_hashes_) == len(X)
-    np.testing.assert_array_equal(again.row_hashes_, stored.row_hashes_)
+@pytest.mark.parametrize("name", HASHES)
+def test_known_rows_keep_their_hashes(name):
+    """Or a stored model would no longer know the rows that it learned from."""
+    assert row_hashes(name) == HASHES[name]

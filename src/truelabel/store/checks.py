@@ -39,7 +39,9 @@ def check_model(data: dict[str, Any]) -> None:
 
 
 def _check_node(operation: str, inputs: list[str], settings: dict[str, Any]) -> None:
-    if operation in ("estimator", "together") or not inputs:  # the first needs code, the second serves training
+    if (
+        operation in ("estimator", "together") or not inputs
+    ):  # the first needs code, the second serves training
         raise ValueError("The operation has no place in a file, or nothing to read.")
     expected, takes_inputs = _signature(operation)
     expected.bind(*inputs * takes_inputs, **settings)

@@ -80,7 +80,8 @@ def upgrade_estimator(old: Record) -> dict[str, Any]:
     {"RobustClassifier": graph.robust, "NeuralClassifier": graph.neural}[name](old)
     if schema:
         limits = {"max_tokens": 512, "characters_a_token": 20}
-        schema = schema | {"encoders": [vars(encoder) | limits for encoder in schema["encoders"]]}
+        encoders = [vars(encoder) | limits for encoder in schema["encoders"]]
+        schema = schema | {"encoders": encoders, "decimal": None, "day_first": None}
     return {
         "estimator": name,
         "parameters": {key: value for key, value in vars(old).items() if key.strip("_") == key},
