@@ -16,7 +16,7 @@ from truelabel.inference.labels import Labels
 from truelabel.inference.scores import Scores
 from truelabel.inference.task import Task
 from truelabel.review.answers import Answers
-from truelabel.views.view import Stages
+from truelabel.views.view import ChooseStages
 
 
 class Fitted(NamedTuple):
@@ -31,7 +31,7 @@ def fit(
     rows: Rows,
     labels: Labels,
     task: Task,
-    stages: Stages,
+    choose_stages: ChooseStages,
     *,
     seed: int,
     groups: Any = None,
@@ -44,26 +44,28 @@ def fit(
     those scores: ``P(label y | features) = sum_k p_k T[k, y]``, for a true class with probabilities p and a noise
     matrix T. A label is suspect as far as the posterior ``p_k T[k, y]`` favours another class.
 
-    The views learn from at most `max_rows`. `answers` are the lines of the review that gave ``labels.checked``.
+    `choose_stages` picks the views that suit the features, and they learn from at most `max_rows`. Where a person has
+    checked rows, ``labels.corrected`` has their true classes, and `answers` also tell how those rows were drawn.
     """
     # Copies of a row, and rows of one group, are held out together. Otherwise a wrong label would vouch for itself.
     folds = assign_folds(
-        rows.hashes, labels.best, labels.split_weight[0], groups=groups, seed=seed, limit=max_rows
+        rows.hashes, labels.corrected, labels.row_weight, groups=groups, seed=seed, limit=max_rows
     )
     targets = task.targets(labels, folds)
     features = Features.fit(rows.take(folds.training), targets.y)
 
     # Each stage starts from the belief and the scores so far: linear and kernel views, then trees and clusters.
-    scores, belief, plan = Scores(), task.prior(labels), stages(features, targets)
-    for views in plan:
+    # The beliefs in between are rough, and only the final one is fitted in full.
+    scores, belief, stages = Scores(), task.prior(labels), choose_stages(features, targets)
+    for views in stages:
         fitted = [view.cross_fit(features, targets, belief, scores) for view in views]
         scores = scores.add(fitted, features, targets)
-        belief = task.infer(scores, labels, folds, final=views is plan[-1])
+        belief = task.infer(scores, labels, folds, final=views is stages[-1])
 
     # Every row is judged, also one that was not learned from, by the models of the fold that holds it out.
-    held_out, blocks = HeldOut.of(scores, folds, labels), features.nodes
+    held_out, encoding = HeldOut.of(scores, folds, labels), features.nodes
     del features, scores  # most of the memory that training takes
     graph, judgement = belief.graph, judge(belief, held_out.scores(rows), labels, task, rows)
-    if answers is not None:
-        graph, judgement = learn_from_checked(answers, judgement, belief, held_out, rows, blocks)
-    return Fitted(graph.then("take", columns=labels.order), Audit(judgement, rows.shown), folds.training)
+    if answers is not None:  # the checked rows give one more view, which shows how the others err
+        graph, judgement = learn_from_checked(answers, judgement, belief, held_out, rows, encoding)
+    return Fitted(graph.then("take", columns=labels.order), Audit(judgement, data=rows.shown), folds.training)

@@ -46,7 +46,7 @@ class HeldOut:
     @classmethod
     def of(cls, scores: Scores, folds: Folds, labels: Labels) -> "HeldOut":
         """Take the fitted views, and any scores that they hold."""
-        place = np.where(labels.best >= 0, np.int32(BY_FOLD), np.int32(BY_ALL))
+        place = np.where(labels.corrected >= 0, np.int32(BY_FOLD), np.int32(BY_ALL))
         if scores.held:
             place[folds.training] = np.arange(len(folds.training))
         return cls(Scores(scores.scorers), folds.keys, place, scores.held)

@@ -22,6 +22,7 @@ MAX_DENSE_LEVELS, MAX_DENSE_TOTAL, MAX_DENSE_CELLS = 32, 512, 70_000_000
 MAX_TREE_LEVELS = 250  # LightGBM has 255 bins
 
 LINEAR_BLOCKS = ("sparse", "ngrams", "embedding", "dense")
+BLOCKS = (*LINEAR_BLOCKS, "columns", "rows")
 
 
 @dataclass(frozen=True)

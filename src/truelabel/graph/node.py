@@ -48,6 +48,8 @@ class Node:
 
     def then(self, operation: str, /, *others: "Node", **settings: Any) -> "Node":
         """Return the node that applies an operation to this one, and to any `others`."""
+        if operation not in OPERATIONS:
+            raise ValueError(f"There is no operation {operation!r}. There are: {', '.join(OPERATIONS)}.")
         return Node(operation, (self, *others), settings)
 
     def __call__(self, rows: Any) -> Any:

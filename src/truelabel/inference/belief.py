@@ -65,6 +65,15 @@ class Belief:
         dtype = "float32" if len(self.bias) > MANY_CLASSES else "float64"
         return total.then("softmax", max_log_odds=MAX_LOG_ODDS, dtype=dtype)
 
+    def view_weights(self) -> dict[str, list[float]]:
+        """Return the weights of each view's terms."""
+        found: dict[str, list[float]] = {name: [] for name in self.views}
+        for term, weight in zip(self.terms, self.weights.round(3).tolist(), strict=True):
+            found[
+                next(name for node in term.nodes()[::-1] for name in found if self.views[name] is node)
+            ].append(weight)
+        return found
+
     def logits(self, scores: ByView) -> np.ndarray:
         """Return log P(true class | features), up to a constant in each row."""
         return self._softmax.inputs[0].evaluate(self._known(scores))

@@ -11,7 +11,8 @@ from scipy import sparse
 from truelabel.data.parts import Positions
 from truelabel.features.folds import Folds
 
-MAX_WEIGHT = 30  # in training, as a multiple of the median among the rows with the same label
+# A row's weight in training, as a multiple of its label's median. Without a cap, a few rows would drown the rest.
+MAX_WEIGHT = 30
 
 
 @dataclass(frozen=True)
@@ -54,26 +55,35 @@ class Labels:
         return cls(classes[positions], order, small_numbers(np.append(order, -1), len(classes))[y], weight)
 
     @cached_property
-    def best(self) -> np.ndarray:
+    def corrected(self) -> np.ndarray:
         """Each row's checked class, or else its given label."""
         return self.given if self.checked is None else np.where(self.checked >= 0, self.checked, self.given)
 
     @cached_property
-    def split_weight(self) -> tuple[np.ndarray | None, np.ndarray]:
-        """The weights of the rows in training, if there are any, and a factor for each class.
+    def row_weight(self) -> np.ndarray | None:
+        """The weights in training, if there are any: each row's, capped, over the mean for its label.
 
         Weights that go by the label are meant for the true class. Trained on, they would multiply that label's
-        mistakes until they passed for the truth, so each label's mean weight is taken out. What remains is capped,
-        or a few rows would drown the rest.
+        mistakes until they passed for the truth, so they go into `class_weight` instead.
         """
-        if self.weight is None:
-            return None, np.ones(len(self.classes))
-        y, counts = self.best, (self.weight > 0) & (self.best >= 0)
-        typical = pd.Series(self.weight).where(counts).groupby(y).transform("median").fillna(0).to_numpy()
-        capped = np.minimum(self.weight, MAX_WEIGHT * typical)
-        means = pd.Series(capped[counts]).groupby(y[counts]).mean().reindex(range(len(self.classes)))
-        factors = means.fillna(means.mean()).to_numpy()
-        return capped / factors[y], factors / factors.max()
+        return None if self.weight is None else self._capped / self._means[self.corrected]
+
+    @property
+    def class_weight(self) -> np.ndarray:
+        """A factor for each class, by which its probability is multiplied."""
+        return np.ones(len(self.classes)) if self.weight is None else self._means / self._means.max()
+
+    @cached_property
+    def _capped(self) -> np.ndarray:
+        weight, y = pd.Series(self.weight), self.corrected
+        typical = weight.where((weight > 0) & (y >= 0)).groupby(y).transform("median").fillna(0)
+        return np.minimum(weight, MAX_WEIGHT * typical).to_numpy()
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        counts = (self._capped > 0) & (self.corrected >= 0)
+        means = pd.Series(self._capped[counts]).groupby(self.corrected[counts]).mean()
+        return means.reindex(range(len(self.classes))).fillna(means.mean()).to_numpy()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -45,6 +45,10 @@ class Scorer:
     whole: Node | None = None
     training: np.ndarray | None = None
     baseline: bool = True
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind):
+            raise ValueError(f"The kind of a view's scores is one of {get_args(Kind)}, not {self.kind!r}.")
 
     @cached_property
     def node(self) -> Node:

@@ -1,5 +1,6 @@
 """The task of one class a row: what the views learn, what is believed at first, and how labels come about."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -15,6 +16,8 @@ from truelabel.inference.labels import Labels, Targets
 from truelabel.inference.noise import Noise
 from truelabel.inference.scores import Scores
 from truelabel.noise.matrix import check_noise_matrix
+
+_log = logging.getLogger("truelabel")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Task:
 
     def targets(self, labels: Labels, folds: Folds) -> Targets:
         """Return what the views learn: each training row's checked class, or else its label."""
-        return Targets.of(labels.best, len(labels.classes), folds)
+        return Targets.of(labels.corrected, len(labels.classes), folds)
 
     def prior(self, labels: Labels) -> Belief:
         """Return the belief before any view is fitted: that the labels are right."""
@@ -76,10 +79,12 @@ class Task:
         A belief for later views to start from is rough, and explains the labels that they learn. The `final` one
         explains the labels as they were given, or checked rows would pass for a lack of noise.
         """
-        y, n_classes = (labels.given if final else labels.best)[folds.training], len(labels.classes)
+        y, n_classes = (labels.given if final else labels.corrected)[folds.training], len(labels.classes)
         if not final:
             return infer(scores, y, folds.weight, n_classes, known=self.known, trusted=self.trusted, rounds=1)
         belief = infer(scores, y, folds.weight, n_classes, known=self.known, trusted=self.trusted)
         if CLUSTERS in scores.held and belief.informative and self.known is None and not self.trusted:
             belief = lean_on_clusters(belief, scores, y, folds.weight)
-        return replace(belief, bias=belief.bias + np.log(labels.split_weight[1]))
+        if _log.isEnabledFor(logging.DEBUG):
+            _log.debug("Weights of the views: %s", belief.view_weights())
+        return replace(belief, bias=belief.bias + np.log(labels.class_weight))

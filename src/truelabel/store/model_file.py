@@ -113,10 +113,14 @@ def _from_data(data: dict[str, Any]) -> Any:
 
 
 def _to_data(model: Any) -> dict[str, Any]:
-    kind = type(model)
-    if kind.__name__ not in ESTIMATORS or not kind.__module__.startswith("truelabel."):
+    # A subclass that only fits otherwise is stored as our own class.
+    kind = next((own for own in type(model).__mro__ if own.__module__.startswith("truelabel.")), type(model))
+    predicts_alike = all(
+        getattr(type(model), name, 0) is getattr(kind, name, 1) for name in ("predict", "predict_proba")
+    )
+    if kind.__name__ not in ESTIMATORS or not predicts_alike:
         raise TypeError(
-            f"A model file holds a RobustClassifier or a NeuralClassifier, not a {kind.__name__}. "
+            f"A model file holds a RobustClassifier or a NeuralClassifier, not a {type(model).__name__}. "
             "Call save_model(model, path) with one of those, or store this object with pickle."
         )
     if not hasattr(model, "graph_"):
@@ -126,7 +130,10 @@ def _to_data(model: Any) -> dict[str, Any]:
             f"A model file holds plain data only, so it cannot hold a {type(own.settings['estimator']).__name__}. "
             "Store this model with pickle, or fit it without an estimator of your own."
         )
-    state, parameters = model.__getstate__(), model.get_params(deep=False)
+    state, parameters = (
+        model.__getstate__(),
+        {name: getattr(model, name) for name in kind().get_params(deep=False)},
+    )
     parameters.pop("runtime", None)  # the device and checkpoint folder of the machine that trained it
     fitted = {key: _plain(state[name]) for key, name in ATTRIBUTES.items() if name in state}
     for node in fitted["graph"]:

@@ -31,7 +31,7 @@ class EstimatorView:
         self, features: Features, targets: Targets, belief: Belief, scores: Scores
     ) -> dict[str, Scorer]:
         """Fit the clones in turn, since each may use all cores."""
-        estimator, classes, weight = self.estimator, self.labels.classes, self.labels.split_weight[0]
+        estimator, classes, weight = self.estimator, self.labels.classes, self.labels.row_weight
         methods = [
             name for name in ("predict_proba", "decision_function", "predict") if hasattr(estimator, name)
         ]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from truelabel.features.blocks import Features
+from truelabel.features.blocks import BLOCKS, Features
 from truelabel.graph.node import Node
 from truelabel.inference.belief import Belief
 from truelabel.inference.labels import Targets
@@ -26,7 +26,7 @@ class View(Protocol):
 
 
 # Chooses the views that suit some training rows, in stages.
-Stages = Callable[[Features, Targets], Sequence[Sequence[View]]]
+ChooseStages = Callable[[Features, Targets], Sequence[Sequence[View]]]
 
 
 class FoldView(ABC):
@@ -45,6 +45,8 @@ class FoldView(ABC):
         self, features: Features, targets: Targets, belief: Belief, scores: Scores
     ) -> dict[str, Scorer]:
         """Fit the folds side by side. Rows without the block get no scorer."""
+        if self.block not in BLOCKS:
+            raise ValueError(f"A view reads one of the blocks {BLOCKS}, not {self.block!r}.")
         if self.block not in features:
             return {}
         X, node, folds = features[self.block], features.nodes[self.block], targets.folds(self.n_folds)

@@ -69,8 +69,8 @@ def read_new(X: Any, schema: Schema | None) -> Any:
 
 def fit_features(rows: Rows, labels: Labels, groups: Any = None, seed: int = 0) -> tuple[Features, Targets]:
     """Return what the pipeline would hand a view, for a network that is trained without an audit."""
-    folds = assign_folds(rows.hashes, labels.best, labels.split_weight[0], groups=groups, seed=seed)
-    return Features.fit(rows.take(folds.training)), Targets.of(labels.best, len(labels.classes), folds)
+    folds = assign_folds(rows.hashes, labels.corrected, labels.row_weight, groups=groups, seed=seed)
+    return Features.fit(rows.take(folds.training)), Targets.of(labels.corrected, len(labels.classes), folds)
 
 
 def network_input(rows: Rows, features: Features, targets: Targets) -> tuple[Node, Any]:

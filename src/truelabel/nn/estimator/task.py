@@ -27,7 +27,7 @@ class NetworkTask(Task):
 
     def infer(self, scores: Scores, labels: Labels, folds: Folds, *, final: bool) -> Belief:
         """Return the belief that explains the labels which the network learned, with any other for the audit."""
-        learned, class_bias = replace(labels, given=labels.best), np.log(labels.split_weight[1])
+        learned, class_bias = replace(labels, given=labels.corrected), np.log(labels.class_weight)
         belief = Task(self.view.noise).infer(scores, learned, folds, final=final)
         unweighted = replace(belief, bias=belief.bias - class_bias)
         if notice := training_failure(self.view.data.rows, self.targets(labels, folds), unweighted, scores):
@@ -51,9 +51,9 @@ class NetworkTask(Task):
         The belief's own weights suit the early epoch, and not the one that is kept.
         """
         assert self.view.run is not None
-        rows, weight = self.view.run.validation_rows, labels.split_weight[0]
+        rows, weight = self.view.run.validation_rows, labels.row_weight
         outputs = network(self.view.rows.take(rows))
-        likelihood = belief.noise.matrix()[:, labels.best[rows]].T
+        likelihood = belief.noise.matrix()[:, labels.corrected[rows]].T
 
         def loss(log_scale: float) -> float:
             q = (softmax(np.exp(log_scale) * outputs, axis=1) * likelihood).sum(axis=1)

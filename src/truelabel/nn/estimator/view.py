@@ -83,7 +83,7 @@ class NetworkView:
         if self.test is not None:
             y = _test_labels(self.test[1], labels.classes)
             test = self.input(read_new(self.test[0], None if "rows" in features else self.rows.schema)), y
-        self.data = TrainingSet(X, labels.best, labels.split_weight[0], test=test)
+        self.data = TrainingSet(X, labels.corrected, labels.row_weight, test=test)
         self.keys = np.full(len(self.rows), -1)
         self.keys[targets.positions] = targets.keys
         self.recipe = _recipe(model, self.data)
@@ -149,11 +149,11 @@ class NetworkView:
 
 def _remaining_noise(matrix: np.ndarray, labels: Labels) -> np.ndarray:
     """Return the noise matrix of the labels that are trained on: that of the given ones, less the corrected flips."""
-    given, corrected = labels.given, (labels.best != labels.given) & (labels.given >= 0)
+    given, corrected = labels.given, (labels.corrected != labels.given) & (labels.given >= 0)
     if not corrected.any():
         return matrix
     counts = np.bincount(given[given >= 0], minlength=len(matrix))
-    sizes, truth = counts.sum() * clean_prior(counts, matrix, warn=False), labels.best[corrected]
+    sizes, truth = counts.sum() * clean_prior(counts, matrix, warn=False), labels.corrected[corrected]
     flips = matrix - np.diag(matrix.diagonal())
     np.subtract.at(flips, (truth, given[corrected]), 1 / sizes[truth])
     flips = flips.clip(0)
