@@ -68,7 +68,8 @@ def measure_draws(folder: Path, name: str, draws: int) -> dict[str, float]:
     """Return the means over many draws."""
     case, model = fitted(folder, name)
     audit, wrong = model.audit_, case.given != case.true
-    rate, accuracy = wrong.mean(), (audit.judgement.estimates.predicted == case.true).mean()
+    predicted = audit.judgement.classes[audit.judgement.estimates.predicted]
+    rate, accuracy = wrong.mean(), (predicted == case.true).mean()
     found = []
     for seed in range(draws):
         sample = review(audit, case, DRAWN, seed)
