@@ -62,13 +62,18 @@ class Sums:
             self.cross += scaled.T @ (targets.matrix(rows) * root[:, None])
         return self
 
-    def solve(self, penalty: np.ndarray) -> Solution:
+    def solve(self, penalty: np.ndarray, jitter: float = 3e-5) -> Solution:
         """Return the coefficients and intercept under a penalty matrix."""
         system = self.gram.copy()
         system[:-1, :-1] += penalty
-        # The extra diagonal outweighs the rounding in single precision, so the system stays positive.
-        system[np.diag_indices(len(penalty))] *= 1 + 3e-5
-        factor = linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+        # The extra diagonal must outweigh the rounding in single precision, which adds up over copies of a row.
+        system[np.diag_indices(len(penalty))] *= 1 + jitter
+        try:
+            factor = linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+        except linalg.LinAlgError:
+            if jitter > 1:
+                raise
+            return self.solve(penalty, 10 * jitter)
         solution = linalg.cho_solve(factor, self.cross, check_finite=False)
         return solution[:-1], solution[-1] - self.origin @ solution[:-1]
 
