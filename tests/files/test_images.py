@@ -82,7 +82,9 @@ def test_a_network_skips_unreadable_images_and_reads_the_rest_alike_when_streame
     good = [saved(Image.fromarray(image), "JPEG", exif=exif) for image in pixels]
     sources = [good[0][:700], b"", b"not an image", None, *good]
     pd.DataFrame({"image": sources, "label": np.arange(24) % 2}).to_parquet(data := tmp_path / "data.parquet")
-    run = workflow.train(data, label="label", method="ce", epochs=1, out=tmp_path / "run")
+    run = workflow.train(
+        data, label="label", method="ce", network="fast-small", recipe={"epochs": 1}, out=tmp_path / "run"
+    )
     assert list(run.summary["training"]["input_shape"]) == [3, 24, 40]
     held = pd.read_csv(workflow.predict(run.folder, data, out=tmp_path / "p.csv").path)
     assert held["row"].tolist() == list(range(4, 24))
