@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from benchmarks.calibration.left_out import left_out
 from benchmarks.common import OUT, Store
 
 Methods = dict[str, Callable[[Any, int], dict[str, float]]]
@@ -31,7 +32,8 @@ def run_grid(
 ) -> pd.DataFrame:
     """Measure the missing cells, and return all cells of the chosen seeds.
 
-    `make` turns a case's keys and a seed into what the methods take. Each cell records its `run`, so that only
+    `make` turns a case's keys and a seed into what the methods take. The first key names the data set, whose family is
+    left out of the calibration. Each cell records its `run`, so that only
     times taken together are compared. No method is timed before it has run once on the case `warm_up`.
     """
     store, run = Store(options.out), time.time()
@@ -40,7 +42,8 @@ def run_grid(
     for seed, case, method in product(options.seeds, cases, options.methods):
         key = case | {"seed": seed, "method": method}
         if options.redo or key not in store:
-            store.add(key, methods[method](make(**case, seed=seed), seed) | {"run": run})
+            with left_out(options.data, next(iter(case.values()))):
+                store.add(key, methods[method](make(**case, seed=seed), seed) | {"run": run})
     cells = store.frame()
     cells = cells[cells["seed"].isin(options.seeds)]
     if missing := set(methods) - set(cells["method"]):

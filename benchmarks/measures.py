@@ -13,10 +13,14 @@ def detection(wrong: np.ndarray, suspicion: np.ndarray, /, **flags: np.ndarray) 
     return figures
 
 
+def calibration_gaps(wrong: np.ndarray, p_wrong: np.ndarray) -> np.ndarray:
+    """Return what each of ten bins of equal width adds to the mean of `p_wrong`, less the share that is wrong."""
+    return np.bincount(np.minimum((p_wrong * 10).astype(int), 9), p_wrong - wrong, 10) / len(wrong)
+
+
 def calibration_error(wrong: np.ndarray, p_wrong: np.ndarray) -> float:
-    """Return the mean gap between `p_wrong` and the share that is wrong, over ten bins of equal width."""
-    bins = np.minimum((p_wrong * 10).astype(int), 9)
-    return float(np.abs(np.bincount(bins, p_wrong - wrong)).sum() / len(wrong))
+    """Return the mean gap between `p_wrong` and the share that is wrong."""
+    return float(np.abs(calibration_gaps(wrong, p_wrong)).sum())
 
 
 def realised_matrix_error(

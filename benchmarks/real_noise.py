@@ -40,8 +40,10 @@ def embedded(case: Case) -> Case:
 
 
 def run_truelabel(case: Case, seed: int) -> dict[str, float]:
-    """Fit and audit with the defaults."""
-    model, seconds = timed(lambda: RobustClassifier(random_state=seed).fit(case.X, case.given))
+    """Fit and audit, told only that the labels were judged."""
+    model, seconds = timed(
+        lambda: RobustClassifier(origin="judged", random_state=seed).fit(case.X, case.given)
+    )
     wrong, rows = case.given != case.true, model.audit_.rows
     tiers = {"wrong": rows["verdict"] == "wrong", "queue": rows["verdict"].isin(["wrong", "doubtful"])}
     return detection(wrong, rows["p_wrong"], **tiers) | {

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
+from benchmarks.calibration.left_out import left_out
 from benchmarks.common import OUT, Store, markdown, timed
 from benchmarks.measures import calibration_error
 from benchmarks.real_cases import CIFAR, CLEAN, NOISY, load_real
@@ -39,7 +40,8 @@ def fitted(folder: Path, name: str) -> tuple[Case, RobustClassifier]:
         case = make_case(folder, name, training_rows(folder, name, TABLE_ROWS), PLANTED[name], seed=0)
     else:
         case = load_real(folder, name)
-    return case, RobustClassifier().fit(case.X, case.given)
+    with left_out(folder, name):
+        return case, RobustClassifier().fit(case.X, case.given)
 
 
 def review(audit: Audit, case: Case, rows: int, seed: int) -> pd.DataFrame:
@@ -51,7 +53,7 @@ def review(audit: Audit, case: Case, rows: int, seed: int) -> pd.DataFrame:
 def judged(audit: Audit, wrong: np.ndarray) -> dict[str, float]:
     """Return the F1 of the verdict "wrong", and the calibration error of ``p_wrong``."""
     p_wrong = audit.rows["p_wrong"].to_numpy()
-    called = p_wrong > 0.5
+    called = (audit.rows["verdict"] == "wrong").to_numpy()
     f1 = 2 * (called & wrong).sum() / (called.sum() + wrong.sum()) if wrong.any() else np.nan
     return {"F1": f1, "calibration": calibration_error(wrong, p_wrong)}
 
@@ -92,8 +94,9 @@ def measure_refit(folder: Path, name: str, seed: int) -> dict[str, float]:
     case, model = fitted(folder, name)
     sample, corrected = review(model.audit_, case, REFITTED, seed), case.given.copy()
     corrected[sample["row"]] = sample["label"]
-    merely, plain_seconds = timed(lambda: RobustClassifier().fit(case.X, corrected))
-    refitted, seconds = timed(lambda: RobustClassifier().fit(case.X, case.given, checked=sample))
+    with left_out(folder, name):
+        merely, plain_seconds = timed(lambda: RobustClassifier().fit(case.X, corrected))
+        refitted, seconds = timed(lambda: RobustClassifier().fit(case.X, case.given, checked=sample))
     models = {"unchecked": model, "corrected": merely, "checked": refitted}
     figures = {kind: 100 * each.score(case.X_test, case.y_test) for kind, each in models.items()}
     return (

@@ -46,11 +46,11 @@ def for_boosting(
     return model, numbers[: len(training)], numbers[len(training) :]
 
 
-def run_truelabel(case: Case, seed: int) -> dict[str, float]:
+def run_truelabel(case: Case, seed: int, origin: Any = "unknown") -> dict[str, float]:
     """Fit and audit with the defaults."""
 
     def fit() -> tuple[RobustClassifier, pd.DataFrame]:
-        model = RobustClassifier(random_state=seed).fit(case.X, case.given)
+        model = RobustClassifier(origin=origin, random_state=seed).fit(case.X, case.given)
         return model, model.audit_.rows
 
     (model, rows), seconds = timed(fit)
@@ -85,7 +85,12 @@ def run_plain(case: Case, seed: int) -> dict[str, float]:
     return {"error": np.mean(boosted.fit(X, case.given).predict(X_test) != case.y_test)}
 
 
-METHODS = {"truelabel": run_truelabel, "cleanlab": run_cleanlab, "plain": run_plain}
+METHODS = {
+    "truelabel": run_truelabel,
+    "judged": partial(run_truelabel, origin="judged"),
+    "cleanlab": run_cleanlab,
+    "plain": run_plain,
+}
 
 
 def summarise(cells: pd.DataFrame) -> str:

@@ -20,7 +20,7 @@ from truelabel.features.rows import Rows
 from truelabel.features.values import Values
 from truelabel.graph.node import INPUT
 from truelabel.inference.cells import read_cells
-from truelabel.inference.infer import infer
+from truelabel.inference.infer import Inference
 from truelabel.inference.labels import Targets
 from truelabel.inference.objective import Likelihood
 from truelabel.inference.prior import Parameters, Prior
@@ -67,7 +67,7 @@ def test_the_matrix_and_the_true_probabilities_are_recovered_from_a_regression(m
     y = noise.add_noise((logits + rng.gumbel(size=logits.shape)).argmax(axis=1), matrix, random_state=0)
     p = softmax(logits, axis=1)
     scores = Scores.given(p @ matrix + np.random.default_rng(1).normal(0, 0.01, p.shape), "linear")
-    belief = infer(scores, y, np.ones(len(y)), len(matrix))
+    belief = Inference(scores, y, np.ones(len(y)), len(matrix)).noisiest
     np.testing.assert_allclose(belief.noise.matrix(), matrix, atol=0.04)
     assert np.abs(belief.predict(scores.held) - p).mean() < 0.04
 
@@ -83,7 +83,7 @@ def test_a_shortlist_stands_for_all_classes():
 def test_scores_are_corrected_alike_in_a_shortlist_and_in_full():
     logits, _, y = drawn(MATRICES["pair"])
     q = (softmax(logits, axis=1) @ MATRICES["pair"]).astype("f4")
-    denoised = infer(Scores.given(q, "probability"), y, np.ones(len(y)), N_CLASSES).terms[0]
+    denoised = Inference(Scores.given(q, "probability"), y, np.ones(len(y)), N_CLASSES).noisiest.terms[0]
     cells = cells_of(y, np.ones(len(y)), only=q)
     in_full = np.take_along_axis(denoised(q).T, cells.classes, axis=0)
     np.testing.assert_allclose(cells.denoised(cells.views["only"], **denoised.settings), in_full, atol=0.02)

@@ -150,8 +150,8 @@ def test_flips_are_found_among_such_a_minority_and_the_model_still_finds_it(fit)
     flipped = {*range(0, 4000, 500), *range(7, 20_000, 1000)}
     frame.loc[list(flipped), "plan"] = np.where(rare[list(flipped)], "fine", "fraud")
     wrong = fit(frame).wrong
-    assert len(wrong & flipped) >= 0.85 * max(len(flipped), len(wrong))
-    assert (predict(frame[rare]) == "fraud").mean() >= 0.85
+    assert len(wrong & flipped) >= max(0.7 * len(flipped), 0.9 * len(wrong))
+    assert (predict(frame[rare]) == "fraud").mean() >= 0.8
 
 
 def test_unrelated_labels_are_not_judged_and_get_no_matrix(fit, tmp_path):

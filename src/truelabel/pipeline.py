@@ -42,7 +42,8 @@ def fit(
 
     Views score each row without having seen its label. One small model, the belief, then explains the labels from
     those scores: ``P(label y | features) = sum_k p_k T[k, y]``, for a true class with probabilities p and a noise
-    matrix T. A label is suspect as far as the posterior ``p_k T[k, y]`` favours another class.
+    matrix T. A label is suspect as far as the posterior ``p_k T[k, y]`` favours another class. A learned
+    calibration says how much of that noise is proved, and the model and the verdicts act on no more.
 
     `choose_stages` picks the views that suit the features, and they learn from at most `max_rows`. Where a person has
     checked rows, ``labels.corrected`` has their true classes, and `answers` also tell how those rows were drawn.

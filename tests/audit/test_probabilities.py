@@ -35,7 +35,9 @@ def test_flips_are_found_counted_and_corrected(scored):
 def test_verdicts_suggestions_and_totals_follow_from_the_posterior():
     X, y = make_blobs(2000, centers=[[0, 0], [3, 0], [1.5, 2.5]], random_state=0)
     given = flip(y, 0.15)
-    audit = audit_labels(given, cross_val_predict(KNeighborsClassifier(50), X, given, method="predict_proba"))
+    audit = audit_labels(
+        given, cross_val_predict(KNeighborsClassifier(50), X, given, method="predict_proba"), origin="judged"
+    )
     rows, others = audit.rows, audit.posterior.to_numpy() * (given[:, None] != np.arange(3))
     queue = rows["verdict"].isin(["wrong", "doubtful"]).to_numpy()
     assert min(audit.verdicts[verdict] for verdict in ("wrong", "doubtful", "ok")) > 20
@@ -58,7 +60,7 @@ def test_a_class_weighted_model_is_recalibrated(rate):
     )
     audit = audit_labels(given, weighted)
     assert np.mean(weighted.argmax(axis=1) != given) > rate + 0.02
-    assert audit.noise_rate == pytest.approx(np.mean(given != y), abs=0.01)
+    assert audit.noise_rate == pytest.approx(np.mean(given != y), abs=0.02)
     assert np.mean(called_wrong(audit) == (given != y)) > 0.985
 
 

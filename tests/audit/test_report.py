@@ -162,10 +162,9 @@ def test_suspects_can_be_paged_sorted_filtered_and_searched(page):
 def test_a_cell_of_the_heat_map_says_which_way_it_runs_and_lists_its_rows(page, audit):
     cell = page.locator("#matrix tbody tr", has_text="cat").locator("td").nth(2)
     cell.click()
-    assert (
-        cell.get_attribute("title")
-        == f"{audit.noise_matrix.loc['cat', 'dog']:.1%} of true “cat” is given “dog”."
-    )
+    share, words = cell.get_attribute("title").split("%")
+    assert words == " of true “cat” is given “dog”."
+    assert float(share) == pytest.approx(100 * audit.noise_matrix.loc["cat", "dog"], abs=0.5)
     assert (cells(page, "given"), cells(page, "suggested")) == (["dog"] * 20, ["cat"] * 20)
 
 

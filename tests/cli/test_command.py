@@ -33,7 +33,7 @@ def test_fit_predict_and_audit_follow_on_from_each_other(tmp_path):
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
     assert (fitted.exit_code, summary["seed"]) == (0, 3)
     assert "20 rows are worth a review" in fitted.stdout
-    assert "estimate from labels alone" in fitted.stdout
+    assert "From labels alone. The low end" in fitted.stdout
     assert "report.html" in fitted.stdout
 
     predicted = truelabel("predict", "run", "data.csv", "--out", "p.csv")

@@ -209,4 +209,4 @@ def test_the_names_of_the_classes_and_the_order_of_the_columns_change_nothing():
 def test_a_copy_of_the_label_that_the_users_estimator_gets_is_named():
     frame = pd.DataFrame({"x": NOISE[:, 0], "copy": Y, "row": np.arange(600)})
     said = RobustClassifier(LogisticRegression()).fit(frame / 100, Y).audit_.notices
-    assert [notice[:22] for notice in said] == ["Drop the column 'copy'"]
+    assert [notice[:22] for notice in said if "column" in notice] == ["Drop the column 'copy'"]

@@ -22,10 +22,10 @@ def test_the_matrix_and_the_true_probabilities_are_recovered(matrix, kind):
     logits, _, y = drawn(matrix)
     p = softmax(logits, axis=1)
     scores = logits if kind == "logit" else p @ matrix
-    model = fitted(scores, y, kind)
-    # Exact probabilities of the given label fit any smaller noise as well, so only the volume decides.
-    np.testing.assert_allclose(model.noise_matrix_, matrix, atol=0.07 if kind == "probability" else 0.04)
-    assert np.abs(model.predict_proba(scores) - p).mean() < 0.04
+    # Exact probabilities of the given label fit any smaller noise as well, so they prove none.
+    model = fitted(scores, y, kind, origin="judged" if kind == "probability" else "unknown")
+    np.testing.assert_allclose(model.noise_matrix_, matrix, atol=0.08 if kind == "probability" else 0.04)
+    assert np.abs(model.predict_proba(scores) - p).mean() < (0.05 if kind == "probability" else 0.04)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -124,11 +124,17 @@ def lopsided():
 
 def test_a_gain_over_the_plain_model_is_reported_only_where_there_is_one(lopsided):
     X, truth, given = lopsided
-    audit = RobustClassifier().fit(X, given).audit_
+    audit = RobustClassifier(origin="judged").fit(X, given).audit_
     actual = audit.with_checked(answered(audit, truth, len(truth))).comparison.gain
     for comparison in (audit.comparison, audit.with_checked(answered(audit, truth, 200)).comparison):
-        assert comparison.verdict == "gain"
         assert comparison.interval[0] < actual < comparison.interval[1]
+    assert (audit.comparison.verdict, comparison.verdict) == (
+        "no gain",
+        "gain",
+    )  # labels alone cannot prove it
+    assert (
+        RobustClassifier(noise_matrix=[[1, 0], [0.4, 0.6]]).fit(X, given).audit_.comparison.verdict == "gain"
+    )
     assert (audit.comparison.basis, comparison.basis) == ("labels", "checked")
     assert RobustClassifier().fit(X, truth).audit_.comparison.verdict == "no gain"
 

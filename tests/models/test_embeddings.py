@@ -45,7 +45,8 @@ def test_mistakes_that_depend_on_the_example_are_counted_and_not_learned():
     given = np.where(rng.random(6000) < chance, (y + 1 + (hidden[:, 6] > 0)) % 4, y)
     model = RobustClassifier().fit(X, given)
     assert model.score(*embedded(2000, 3)[:2]) > 0.98
-    assert model.audit_.noise_rate == pytest.approx(np.mean(given != y), abs=0.05)
+    low, high = model.audit_.noise_rate_range
+    assert 0 < low < np.mean(given != y) < high
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.2])

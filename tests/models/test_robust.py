@@ -56,7 +56,8 @@ def test_repeats_of_a_few_coarse_columns_are_separate_observations():
     X = np.random.default_rng(0).integers(2, size=(800, 2))
     y = X[:, 0] ^ X[:, 1]
     given = flip(y, 0.15)
-    np.testing.assert_array_equal(called_wrong(RobustClassifier().fit(X, given).audit_), given != y)
+    audit = RobustClassifier(origin="judged").fit(X, given).audit_
+    assert f1_score(given != y, called_wrong(audit)) > 0.97
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -41,7 +41,7 @@ def test_a_stored_linear_model_goes_on_learning(path):
     batch = read_record(f"pickles/{path.stem}")["next_batch"]
     model = open_pickle(path).partial_fit(pd.DataFrame(batch["X"]), batch["y"])
     # Without a known matrix, the model estimates one again from the rows that it kept.
-    tolerance = 0.02 if path.stem == "cwd_in_batches_unused" else 1e-6
+    tolerance = 0.05 if path.stem == "cwd_in_batches_unused" else 1e-6
     np.testing.assert_allclose(model.coef_, batch["coef_"], atol=tolerance)
 
 

@@ -19,7 +19,7 @@ def truth():
 @pytest.fixture(scope="session")
 def customers(truth, flipped):
     """Three well-separated plans, with labels that a careless reader would change."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
     classes, codes = np.unique(truth, return_inverse=True)
     given = codes.copy()
     given[flipped] = (given[flipped] + 1) % 3

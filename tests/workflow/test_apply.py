@@ -218,7 +218,9 @@ def test_with_ids_verdicts_follow_their_rows(run, customers, truth, tmp_path):
     copy = workflow.apply(
         run.folder, tmp_path / "moved.csv", out=tmp_path / "fixed.csv", wrong="relabel"
     ).path
-    assert read(copy)["plan"].tolist() == list(truth[::-1])
+    wrong = (run.audit.rows["verdict"] == "wrong").to_numpy()
+    assert wrong.sum() >= 28
+    assert read(copy)["plan"].tolist() == customers["plan"].mask(wrong, truth)[::-1].tolist()
 
 
 def test_no_input_and_no_other_file_is_written_over(plain, run, data, tmp_path):

@@ -1,6 +1,7 @@
 """An audit from any model's out-of-sample probabilities."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from scipy.optimize import linear_sum_assignment
 from truelabel.audit.judge import judge_array
 from truelabel.audit.result import Audit
 from truelabel.features.inputs import check_length, row_index
+from truelabel.inference.calibration.calibrate import Calibration
+from truelabel.inference.calibration.coefficients import Origin, check_origin
 from truelabel.inference.encoding import check_weights, encode_labels
-from truelabel.inference.infer import MAX_ROWS, infer
-from truelabel.inference.labels import Labels
+from truelabel.inference.infer import MAX_ROWS, Inference
+from truelabel.inference.labels import FEW_ROWS, Labels
 from truelabel.inference.scores import Scores
 from truelabel.threads import all_cores, each, parts
 
@@ -21,7 +24,9 @@ MIN_FITTED_ROWS, FITTED_ROWS_A_CLASS = 25_000, 200
 MIN_ROWS = 50  # to tell memorised or misplaced probabilities from chance
 
 
-def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weight: Any = None) -> Audit:
+def audit_labels(
+    y: Any, probabilities: Any, classes: Any = None, *, sample_weight: Any = None, origin: Origin = "unknown"
+) -> Audit:
     """Judge labels by the probabilities that a model gave each row without seeing its label.
 
     The probabilities are recalibrated first, so those of an overconfident or class-weighted model will do.
@@ -37,6 +42,8 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
         ``p_<class>``), and otherwise the sorted labels.
     sample_weight : array-like of shape (n_rows,), optional
         How much each row counts beside the others.
+    origin : {"unknown", "judged", "recorded"}, default="unknown"
+        Where the labels come from, as in `RobustClassifier`.
 
     Examples
     --------
@@ -49,7 +56,7 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
     >>> audit_labels(y, probabilities).rows.query("verdict == 'wrong'").index.tolist()
     [3, 17, 90]
     """
-    index = row_index(y, probabilities)
+    index, origin = row_index(y, probabilities), check_origin(origin)
     found, codes = encode_labels(y, classes)
     if classes is None and (named := _named_classes(probabilities, found)) is not None:
         found, codes = encode_labels(y, named)
@@ -66,8 +73,21 @@ def audit_labels(y: Any, probabilities: Any, classes: Any = None, *, sample_weig
             Scores.given(matrix, "probability"),
             Labels(found, np.arange(len(found)), codes, weight),
         )
-        belief = infer(scores, codes, weight, len(found), max_rows=_fitted_rows(*matrix.shape))
+        unscored = _never_scored(matrix, codes)
+        scored = np.where(unscored[codes], -1, codes) if unscored.any() else codes
+        inference = Inference(scores, scored, weight, len(found), max_rows=_fitted_rows(*matrix.shape))
+        belief = replace(Calibration(inference, origin).for_audit(), unlearned=unscored)
         return Audit(judge_array(belief, matrix, labels, index, notices))
+
+
+def _never_scored(matrix: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Tell which classes have enough rows to learn from, and a probability of zero on every row."""
+    n_classes, some = matrix.shape[1], slice(None, None, len(y) // MIN_FITTED_ROWS + 1)
+    seen = y[some][matrix[np.arange(len(y))[some], y[some]] > 0]  # so that few columns are read whole
+    never = np.bincount(y[y >= 0], minlength=n_classes) >= FEW_ROWS
+    never[seen[seen >= 0]] = False
+    never[never] = [not matrix[:, k].any() for k in np.flatnonzero(never)]
+    return never & (np.unique(seen).size > 1)  # else nothing would be left to fit
 
 
 def _fitted_rows(n_rows: int, n_classes: int) -> int:

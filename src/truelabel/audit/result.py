@@ -28,8 +28,10 @@ class Audit:
         - ``suggested``: the likeliest other label where the verdict is "wrong" or "doubtful", the given one
           where it is "ok", and the prediction where there is none.
         - ``p_wrong``: the chance that the given label is wrong.
-        - ``verdict``: "wrong" (``p_wrong`` is above one half), "doubtful" (it is not, but the model prefers
-          another label), "ok" or "unlabelled". The first two are the review queue.
+        - ``verdict``: "wrong" (more likely wrong than right, even at the low end of `noise_rate_range`),
+          "doubtful" (not so sure, but ``p_wrong`` is above one half or the model prefers another label), "ok" or
+          "unlabelled". The first two are the review queue. With ``origin="judged"``, every label whose
+          ``p_wrong`` is above one half is "wrong".
 
         A checked row is "wrong" or "ok" for certain, and ``suggested`` is its answer.
     noise_matrix : DataFrame
@@ -38,8 +40,10 @@ class Audit:
     posterior : DataFrame
         P(true class | features, given label): soft labels to train any other model on.
     noise_rate : float
-        The share of given labels that are wrong. Until a drawn sample is checked it is no bound: a mistake
-        that is made consistently looks like the truth.
+        The central estimate of the share of given labels that are wrong.
+    noise_rate_range : (float, float)
+        From the share that the data proves, to the share that it leaves open. Once a drawn sample is checked, it
+        is the `noise_rate_interval`.
     noise_rate_interval : (float, float) or None
         A 95% interval, once a drawn sample is checked.
     accuracy, accuracy_interval : float and (float, float), or None
@@ -72,6 +76,7 @@ class Audit:
             dict(judgement.counts),
             judgement.noise_rate,
         )
+        self.noise_rate_range = judgement.noise_rate_range
         self._index = pd.RangeIndex(len(judgement.given)) if judgement.index is None else judgement.index
 
         estimates, findings = judgement.estimates, judgement.findings
@@ -205,7 +210,7 @@ class Audit:
             rate = "{:.1%} wrong ({:.1%} to {:.1%})".format(self.noise_rate, *self.noise_rate_interval)
         elif self.informative:
             basis = "without a fair sample" if self.judgement.answers else "from labels alone"
-            rate = f"about {self.noise_rate:.1%} wrong, {basis}"
+            rate = "{:.1%} to {:.1%} wrong, ".format(*self.noise_rate_range) + basis
         else:
             rate = "cannot be judged"
         return f"<Audit of {len(self._index):,} labels, {rate}: {counts}>"

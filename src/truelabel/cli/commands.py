@@ -57,6 +57,7 @@ def fit(
     id: options.Id = None,
     ignore: options.Ignore = None,
     checked: options.Checked = None,
+    origin: options.Origin = None,
     trust: Annotated[
         list[str] | None,
         Option(
@@ -125,6 +126,7 @@ def audit(
     id: options.Id = None,
     ignore: options.Ignore = None,
     checked: options.Checked = None,
+    origin: options.Origin = None,
     sheet: options.Sheet = None,
     spellings: options.Spellings = None,
     no_data: options.NoData = False,

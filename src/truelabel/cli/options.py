@@ -14,6 +14,14 @@ class SpellingChoice(StrEnum):
     keep = "keep"
 
 
+class OriginChoice(StrEnum):
+    """Where the labels come from."""
+
+    unknown = "unknown"
+    judged = "judged"
+    recorded = "recorded"
+
+
 class WrongChoice(StrEnum):
     """What `apply` does with the rows whose verdict is "wrong"."""
 
@@ -55,6 +63,12 @@ Checked = Annotated[
     list[Path] | None,
     Option(
         "--checked", metavar="FILE", help="Rows whose true class is known. Repeat for more; later ones win."
+    ),
+]
+Origin = Annotated[
+    OriginChoice | None,
+    Option(
+        "--origin", help="judged: people, rules or a model chose the labels. recorded: they are outcomes."
     ),
 ]
 Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]

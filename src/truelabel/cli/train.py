@@ -86,6 +86,7 @@ def train(
     settings: Recipe = None,
     loss_options: LossOptions = None,
     noise_matrix: Matrix = None,
+    origin: options.Origin = None,
     image: options.Image = None,
     size: Size = None,
     flip: Flip = True,

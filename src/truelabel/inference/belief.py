@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,10 @@ from truelabel.graph.elementwise import MANY_CLASSES, MAX_LOG_ODDS, by_class
 from truelabel.graph.node import Node
 from truelabel.inference.noise import Noise
 from truelabel.inference.scores import ByView, Kind
+
+if TYPE_CHECKING:
+    from truelabel.inference.calibration.levels import Levels
+    from truelabel.inference.calibration.suspicion import Suspicion
 
 LOG_FLOOR = 0.01  # a corrected score is only an estimate, and can be zero or less
 PROBABILITY_FLOOR = 1e-5  # probabilities can be precise far below 1%
@@ -39,6 +44,12 @@ class Belief:
         The graph for new rows, where the weights suit only the out-of-fold scores.
     for_audit : Belief, optional
         The belief that judges the given labels, where this one only predicts.
+    levels : Levels, optional
+        How many labels may be wrong, unless the noise is known.
+    suspicion : Suspicion, optional
+        What gives each label's chance of being wrong, in place of the posterior.
+    unlearned : ndarray of shape (n_classes,), optional
+        Whether the views had no chance to learn each class, so that its rows cannot be judged.
     """
 
     views: dict[str, Node]
@@ -52,6 +63,9 @@ class Belief:
     advice: str = "Add rows, or columns that bear on the label."
     predictor: Node | None = None
     for_audit: "Belief | None" = None
+    levels: "Levels | None" = None
+    suspicion: "Suspicion | None" = None
+    unlearned: np.ndarray | None = None
 
     @property
     def graph(self) -> Node:

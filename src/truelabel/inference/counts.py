@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from truelabel.inference.cells import Cells, Shortlist
+from truelabel.inference.cells import Cells
 
 MAX_ANCHORS, HALVINGS = 300, 3  # a class with more anchors keeps the clearer half, up to so many times
 NARROW_MARGIN = 0.3  # of the mean margin
 FULL_OVERLAP = 0.25  # scores that form a single heap have about 0.19 of their margins that narrow
-LEAST_OVERLAP = 0.05
 POOLED_ROWS = 10  # that the rate of all classes counts for, in each class's first rate
 USUAL_RATE, USUAL_ROWS = 0.2, 5  # and the same for that rate itself
 BALANCE_SLACK = 1.5
@@ -26,14 +25,10 @@ def relative_margins(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     return predicted, margin * np.bincount(predicted)[predicted] / np.bincount(predicted, margin)[predicted]
 
 
-def overlap(cells: Cells, predicted: np.ndarray, margin: np.ndarray) -> float:
-    """Return how far the classes run into each other, from `LEAST_OVERLAP` (clear gaps between all) to 1."""
-    is_narrow = margin < NARROW_MARGIN
-    if isinstance(cells, Shortlist):  # the worst of many small classes would be bad by chance
-        sizes, narrow = np.array([len(margin)]), np.array([is_narrow.sum()])
-    else:
-        sizes, narrow = (np.bincount(predicted, weight, cells.n_classes) for weight in (None, is_narrow))
-    return float(np.clip(((narrow + 1) / (sizes + 1)).max() / FULL_OVERLAP, LEAST_OVERLAP, 1))
+def overlap(margin: np.ndarray) -> float:
+    """Return how far the classes run into each other, from 0 (clear gaps between all) to 1."""
+    narrow = (np.count_nonzero(margin < NARROW_MARGIN) + 1) / (len(margin) + 1)
+    return min(narrow / FULL_OVERLAP, 1)
 
 
 def anchor_counts(cells: Cells, predicted: np.ndarray, margin: np.ndarray, trusted: Sequence[int]) -> Any:

@@ -30,6 +30,8 @@ class Estimates:
     matrix: np.ndarray
     matrix_is_known: bool = False
     plain: np.ndarray | None = None  # what a model that takes the labels as they are predicts
+    rate_range: tuple[float, float] | None = None  # of the share of wrong labels, unless nothing bounds it
+    threshold: float = 0.5  # the `p_wrong` above which a label is called wrong
 
     @property
     def noise_rate(self) -> float:
@@ -52,22 +54,49 @@ class PartEstimates(NamedTuple):
     true_counts: np.ndarray
 
 
+class Disputes(NamedTuple):
+    """A posterior, split into the given label and the rest. A row without a label has only the rest."""
+
+    own: np.ndarray
+    others: np.ndarray  # of shape (n_rows, n_classes), with zero for the given label
+    wrong: np.ndarray  # their sum, which is precise where ``1 - own`` is not
+    rival: np.ndarray  # the likeliest of them
+
+
+def dispute(posterior: np.ndarray, given: np.ndarray) -> Disputes:
+    """Split the posterior of some rows, which is overwritten."""
+    rows = np.arange(len(given))
+    own = posterior[rows, given] * (given >= 0)
+    posterior[rows, given] -= own
+    return Disputes(own, posterior, posterior.sum(axis=1).astype(np.float64), likeliest(posterior))
+
+
 def estimate_part(
-    posterior: np.ndarray, given: np.ndarray, weight: np.ndarray, predicted: np.ndarray, *, keep: bool
+    disputes: Disputes,
+    given: np.ndarray,
+    weight: np.ndarray,
+    predicted: np.ndarray,
+    p_wrong: np.ndarray | None = None,
+    *,
+    keep: bool,
 ) -> PartEstimates:
-    """Sum up the posterior of some rows. Unless it is to `keep`, it is overwritten and left out."""
-    rows, labelled = np.arange(len(given)), given >= 0
+    """Sum up the posterior of some rows, with any `p_wrong` in place of its own. `keep` returns it too."""
+    rows, labelled, (own, posterior, wrong, rival) = np.arange(len(given)), given >= 0, disputes
+    if p_wrong is None:
+        p_wrong = wrong / (wrong + own)  # precise near 0 and near 1
+    else:
+        own = (1 - p_wrong) * labelled
+        posterior *= (np.where(labelled, p_wrong, 1) / np.maximum(wrong, 1e-35)).astype(posterior.dtype)[
+            :, None
+        ]
+    posterior[rows, given] += own
     labels, counts = _count_by_label(posterior, given, weight.astype(posterior.dtype))
-    true_counts, p_right = labelled.astype(posterior.dtype) @ posterior, posterior[rows, predicted]
-    own = posterior[rows, given]
-    others = posterior.copy(order="K") if keep else posterior
-    others[rows[labelled], given[labelled]] = 0
-    wrong = others.sum(axis=1).astype(np.float64)
     by_row = {
-        "p_wrong": np.where(labelled, wrong / (wrong + own), np.nan),  # precise near 0 and near 1
-        "p_right": p_right.astype(np.float32),
-        "rival": small_numbers(likeliest(others), posterior.shape[1]),
+        "p_wrong": np.where(labelled, p_wrong, np.nan),
+        "p_right": posterior[rows, predicted].astype(np.float32),
+        "rival": small_numbers(rival, posterior.shape[1]),
     }
+    true_counts = labelled.astype(posterior.dtype) @ posterior
     return PartEstimates(by_row, posterior if keep else None, labels, counts, true_counts)
 
 

@@ -1,4 +1,4 @@
-"""Fit a `Belief` to out-of-fold scores and labels.
+"""Fit beliefs to out-of-fold scores and labels.
 
 The weights, the bias and the rates minimise ``-sum log (p T)_y`` under the priors. In turns with that, T's
 destinations are counted again from the posterior, and the scores are corrected by the new T.
@@ -6,45 +6,33 @@ destinations are counted again from the posterior, and the scores are corrected 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from truelabel.data.sampling import bounded_sample
 from truelabel.graph.elementwise import MANY_CLASSES
 from truelabel.inference.belief import Belief, basis
-from truelabel.inference.cells import Cells, Shortlist, read_cells
+from truelabel.inference.cells import Shortlist, read_cells
 from truelabel.inference.counts import anchor_counts, class_balance, overlap, relative_margins, starting_rates
 from truelabel.inference.noise import Noise, local_destinations, pooled_noise
 from truelabel.inference.objective import Objective
-from truelabel.inference.prior import Parameters
+from truelabel.inference.prior import NEUTRAL_RATE, Parameters
 from truelabel.inference.scores import Scores
 from truelabel.threads import all_cores
 
 MAX_ROWS, MAX_CELLS = 100_000, 2_000_000  # rows and, short of many classes, rows x classes that are fitted
 ROUNDS = 3
-# Nats, plus one a class, by which the scores must beat guessing for labels to be judged. Past `FEW_ROWS` it takes
-# twice as many, since unrelated labels reach 5 in one fit of 30.
-MIN_EVIDENCE = 3.0
-# On few rows of classes that overlap, noise must explain the labels better than no noise does, by so many nats.
-MIN_NOISE_EVIDENCE, FEW_ROWS, MIN_OVERLAP = 1.5, 1000, 0.5
+# Nats, plus one a class, by which the scores must beat guessing for labels to be judged, on so many rows. Unrelated
+# labels reach 5 in one fit of 30, and a few dozen rows can show little more.
+EVIDENCE_ROWS, MIN_EVIDENCE = (30, 300), (3.0, 6.0)
 # A class must keep its own label more often than it gets any other, or two classes could swap. Rates stay this share
-# of the way to that bound, and start a little further from it. A trusted label fixes its class, whatever the rate.
-CEILING, TRUSTED_CEILING, START = 0.98, 0.95, 0.95
+# of the way to that bound. A trusted label fixes its class, whatever the rate.
+CEILING, TRUSTED_CEILING = 0.98, 0.95
 
 
-@all_cores()
-def infer(
-    scores: Scores,
-    y: np.ndarray,
-    weight: np.ndarray,
-    n_classes: int,
-    *,
-    known: np.ndarray | None = None,
-    trusted: Sequence[int] = (),
-    rounds: int = ROUNDS,
-    max_rows: int = MAX_ROWS,
-) -> Belief:
-    """Return the belief that best explains the labels y, of which -1 is missing.
+class Inference:
+    """The beliefs that explain the labels y, of which -1 is missing, with more or less noise.
 
     Parameters
     ----------
@@ -60,62 +48,80 @@ def infer(
         How often the destinations and the correction are brought up to date. One gives a rough belief.
     max_rows : int, default=100_000
         The size of the sample that is fitted, at most.
+
+    Attributes
+    ----------
+    noisiest : Belief
+        The one of minimum volume, which puts down to noise all that noise can explain.
+    signal : float
+        The nats by which it predicts the labels better than their shares alone do.
+    n_rows : float
+        The effective size of the sample.
     """
-    max_rows = max_rows if n_classes > MANY_CLASSES else min(max_rows, MAX_CELLS // n_classes)
-    rows, weight = bounded_sample(y, weight, max_rows)
-    problem = _Problem(scores, read_cells(scores, rows, y[rows].astype(np.intp), weight, n_classes))
-    if known is None:
-        return problem.with_unknown_noise(trusted, rounds)
-    belief, objective = problem.fit(Noise.of_matrix(known))
-    return replace(belief, informative=problem.is_informative(objective))
 
-
-class _Problem:
-    """One sample of scores and labels, to which beliefs are fitted."""
-
-    def __init__(self, scores: Scores, cells: Cells) -> None:
-        self.scores, self.cells, self.many = scores, cells, isinstance(cells, Shortlist)
+    @all_cores()
+    def __init__(
+        self,
+        scores: Scores,
+        y: np.ndarray,
+        weight: np.ndarray,
+        n_classes: int,
+        *,
+        known: np.ndarray | None = None,
+        trusted: Sequence[int] = (),
+        rounds: int = ROUNDS,
+        max_rows: int = MAX_ROWS,
+    ) -> None:
+        self.scores, self.y, self.weight, many = scores, y, weight, n_classes > MANY_CLASSES
+        rows, weight = bounded_sample(y, weight, max_rows if many else min(max_rows, MAX_CELLS // n_classes))
+        self.cells = cells = read_cells(scores, rows, y[rows].astype(np.intp), weight, n_classes)
         probabilities = [name for name, scorer in scores.scorers.items() if scorer.kind == "probability"]
-        self.balance = {
-            name: class_balance(cells.views[name], cells) for name in probabilities if not self.many
-        }
+        self.balance = {name: class_balance(cells.views[name], cells) for name in probabilities if not many}
         # A free bias would learn the labels of a class's few rows, and on decided probabilities the noise.
-        self.tight_bias = self.many or len(probabilities) == len(scores.scorers)
+        self.tight_bias = many or len(probabilities) == len(scores.scorers)
         self.margins = relative_margins(cells)
-        self.overlap = overlap(cells, *self.margins)
-        self.few_rows = cells.weight.sum() <= FEW_ROWS
+        self.overlap, self.n_rows = overlap(self.margins[1]), float(weight.sum())
+        self.local: np.ndarray | None = None
+        if known is None and not (many or len(trusted)) and scores.plain is not None and n_classes > 2:
+            self.local = local_destinations(cells.views[scores.plain], cells.y)
 
-    def with_unknown_noise(self, trusted: Sequence[int], rounds: int) -> Belief:
-        cells, plain, rivals, local = self.cells, self.scores.plain, None, None
-        if isinstance(cells, Shortlist):
-            rivals = cells.rivals()
-        elif plain is not None and cells.n_classes > 2 and not len(trusted):
-            local = local_destinations(cells.views[plain], cells.y)
+        belief, objective = (
+            self._with_unknown_noise(trusted, rounds) if known is None else self._fit(Noise.of_matrix(known))
+        )
+        self.signal = objective.evidence()
+        enough = float(np.interp(self.n_rows, EVIDENCE_ROWS, MIN_EVIDENCE)) + n_classes
+        self.noisiest = replace(belief, informative=self.signal >= enough)
 
-        counts, belief = anchor_counts(cells, *self.margins, trusted), None
+    @cached_property
+    def clean(self) -> tuple[Belief, float]:
+        """The belief that no label is wrong, give or take half a row, and its `signal`."""
+        return self._with_rates(np.minimum(self.noisiest.noise.rates, 0.5 / self.n_rows))
+
+    def with_less_noise(self, share: float) -> Belief:
+        """Return the belief whose rates are this `share` of the noisiest."""
+        rates = share * self.noisiest.noise.rates
+        return (self.clean if rates.mean() < NEUTRAL_RATE else self._with_rates(rates))[0]
+
+    @all_cores()
+    def _with_rates(self, rates: np.ndarray) -> tuple[Belief, float]:
+        belief, objective = self._fit(replace(self.noisiest.noise, rates=rates))
+        return replace(belief, informative=self.noisiest.informative), objective.evidence()
+
+    def _with_unknown_noise(self, trusted: Sequence[int], rounds: int) -> tuple[Belief, Objective]:
+        rivals = self.cells.rivals() if isinstance(self.cells, Shortlist) else None
+        counts, belief = anchor_counts(self.cells, *self.margins, trusted), None
         rates = starting_rates(counts)
         for left in reversed(range(rounds)):
             noise = pooled_noise(rates, counts, trusted, rivals)
             ceiling = _ceiling(noise, trusted)
-            belief, objective = self.fit(
-                replace(noise, rates=np.minimum(rates, START * ceiling)), belief, ceiling, local
-            )
+            start = replace(noise, rates=np.minimum(rates, ceiling))
+            belief, objective = self._fit(start, belief, ceiling, self.local)
             if left:
                 rates, counts = belief.noise.rates, objective.flip_counts()
         assert belief is not None
-        informative = self.is_informative(objective)
-        if informative and not (self.few_rows and self.overlap >= MIN_OVERLAP and not len(trusted)):
-            return belief
+        return belief, objective
 
-        # Any T explains labels that cannot be predicted, and on few rows overlap passes for noise. So compare with
-        # a T that allows half a wrong label in all, or none.
-        rates = np.minimum(belief.noise.rates, (0.5 if informative else 1e-3) / cells.weight.sum())
-        clean, without_noise = self.fit(replace(noise, rates=rates))
-        if informative and objective.loss < without_noise.loss - MIN_NOISE_EVIDENCE:
-            return belief
-        return replace(clean, informative=informative)
-
-    def fit(
+    def _fit(
         self,
         noise: Noise,
         start: Belief | None = None,
@@ -147,9 +153,6 @@ class _Problem:
         return Belief(
             views, terms, best.weights, best.bias, noise, self.scores.plain, has_baseline
         ), objective
-
-    def is_informative(self, objective: Objective) -> bool:
-        return objective.evidence() >= MIN_EVIDENCE * (1 if self.few_rows else 2) + self.cells.n_classes
 
 
 def _ceiling(noise: Noise, trusted: Sequence[int]) -> np.ndarray:

@@ -13,6 +13,7 @@ from truelabel.features.folds import Folds
 
 # A row's weight in training, as a multiple of its label's median. Without a cap, a few rows would drown the rest.
 MAX_WEIGHT = 30
+FEW_ROWS = 10  # a label on fewer is too rare to learn from, or to have a noise rate of its own
 
 
 @dataclass(frozen=True)

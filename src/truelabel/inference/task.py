@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from scipy import sparse
 
 from truelabel.features.folds import Folds
 from truelabel.inference.belief import Belief
-from truelabel.inference.consistent_noise import CLUSTERS, lean_on_clusters
-from truelabel.inference.infer import infer
-from truelabel.inference.labels import Labels, Targets
+from truelabel.inference.calibration.calibrate import Calibration
+from truelabel.inference.calibration.coefficients import Origin, check_origin
+from truelabel.inference.infer import Inference
+from truelabel.inference.labels import FEW_ROWS, Labels, Targets
 from truelabel.inference.noise import Noise
 from truelabel.inference.scores import Scores
 from truelabel.noise.matrix import check_noise_matrix
@@ -30,13 +32,18 @@ class Task:
         The noise matrix, if the user knows it.
     trusted : list of int
         The labels that are always right.
+    origin : {"unknown", "judged", "recorded"}
+        Where the labels come from.
     """
 
     known: np.ndarray | None = None
     trusted: Sequence[int] = ()
+    origin: Origin = "unknown"
 
     @classmethod
-    def of(cls, labels: Labels, noise_matrix: Any = None, trusted: Any = None) -> Self:
+    def of(
+        cls, labels: Labels, noise_matrix: Any = None, trusted: Any = None, origin: Any = "unknown"
+    ) -> Self:
         """Check what the user knows of the noise, as `RobustClassifier` takes it."""
         classes, known = labels.classes[labels.order], None
         if noise_matrix is not None:
@@ -56,7 +63,9 @@ class Task:
             raise ValueError(
                 "Every label is trusted, which leaves none to judge. Trust only those that are never wrong."
             )
-        return cls(known, sorted({int(labels.order[names.index(label)]) for label in wanted}))
+        return cls(
+            known, sorted({int(labels.order[names.index(label)]) for label in wanted}), check_origin(origin)
+        )
 
     def targets(self, labels: Labels, folds: Folds) -> Targets:
         """Return what the views learn: each training row's checked class, or else its label."""
@@ -80,11 +89,28 @@ class Task:
         explains the labels as they were given, or checked rows would pass for a lack of noise.
         """
         y, n_classes = (labels.given if final else labels.corrected)[folds.training], len(labels.classes)
+        noise = partial(Inference, scores, n_classes=n_classes, known=self.known, trusted=self.trusted)
         if not final:
-            return infer(scores, y, folds.weight, n_classes, known=self.known, trusted=self.trusted, rounds=1)
-        belief = infer(scores, y, folds.weight, n_classes, known=self.known, trusted=self.trusted)
-        if CLUSTERS in scores.held and belief.informative and self.known is None and not self.trusted:
-            belief = lean_on_clusters(belief, scores, y, folds.weight)
+            return noise(y, folds.weight, rounds=1).noisiest
+        unlearned = _in_one_fold(y, folds.keys[folds.training], n_classes)
+        inference = noise(np.where(unlearned[y], -1, y), folds.weight)
+        belief = judging = inference.noisiest
+        if self.trusted:  # which says that the other labels hide those classes
+            judging = replace(belief, levels=Calibration(inference, self.origin).levels)
+        elif self.known is None:
+            calibration = Calibration(inference, self.origin)
+            belief, judging = calibration.for_predicting(), calibration.for_audit()
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("Weights of the views: %s", belief.view_weights())
-        return replace(belief, bias=belief.bias + np.log(labels.class_weight))
+        class_bias = np.log(labels.class_weight)
+        judging = replace(judging, bias=judging.bias + class_bias, unlearned=unlearned)
+        return replace(belief, bias=belief.bias + class_bias, for_audit=judging)
+
+
+def _in_one_fold(y: np.ndarray, keys: np.ndarray, n_classes: int) -> np.ndarray:
+    """Tell which classes have enough rows to learn from, but all of them held out together."""
+    some_key = np.zeros(n_classes, keys.dtype)
+    some_key[y] = keys
+    alone = np.bincount(y[(keys != some_key[y]) & (y >= 0)], minlength=n_classes) == 0
+    alone &= np.bincount(y[y >= 0], minlength=n_classes) >= FEW_ROWS
+    return alone & (np.unique(y[~alone[y]]).size > 1)  # else nothing would be left to fit

@@ -83,7 +83,7 @@ class PipelineClassifier(Classifier):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = unnumbered(state)
+        state = {"origin": "unknown"} | unnumbered(state)
         if "graph_" in state:
             schema = state["columns_"]
             schema = schema and Schema(

@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state, get_tags
 from truelabel import pipeline
 from truelabel.features.blocks import Features
 from truelabel.features.media import Media
+from truelabel.inference.calibration.coefficients import Origin
 from truelabel.inference.labels import Targets
 from truelabel.inference.task import Task
 from truelabel.models.arguments import read_arguments
@@ -35,6 +36,10 @@ class RobustClassifier(PipelineClassifier):
     trusted : label or list of labels, optional
         Labels that are always right, such as the positives of positive-unlabelled data. Most rows of their
         classes may then carry another label.
+    origin : {"unknown", "judged", "recorded"}, default="unknown"
+        Where the labels come from. "judged": people, rules or a model chose them, so some are wrong, and the
+        verdicts may trust the model further. "recorded": they are outcomes or measurements, so a surprising one is
+        most likely right. With "unknown", only noise that the data proves is acted on.
     text, image : column name or list of names, optional
         The columns that hold running text, and those that hold the paths of images. By default both are
         recognised. An empty list says that there are none.
@@ -74,6 +79,7 @@ class RobustClassifier(PipelineClassifier):
         *,
         noise_matrix: Any = None,
         trusted: Any = None,
+        origin: Origin = "unknown",
         text: Any = None,
         image: Any = None,
         encoder: Any = "auto",
@@ -82,6 +88,7 @@ class RobustClassifier(PipelineClassifier):
         self.estimator = estimator
         self.noise_matrix = noise_matrix
         self.trusted = trusted
+        self.origin = origin
         self.text = text
         self.image = image
         self.encoder = encoder
@@ -111,10 +118,8 @@ class RobustClassifier(PipelineClassifier):
         seed = int(check_random_state(self.random_state).randint(2**31))
         media = Media(self.text, self.image, self.encoder) if self.estimator is None else None
         rows, labels, answers = read_arguments(X, y, sample_weight, checked, media, seed)
-        task, common = (
-            Task.of(labels, self.noise_matrix, self.trusted),
-            {"groups": groups, "answers": answers},
-        )
+        task = Task.of(labels, self.noise_matrix, self.trusted, self.origin)
+        common = {"groups": groups, "answers": answers}
         if self.estimator is None:
             max_rows = training_rows(len(labels.classes), rows.hashes.width + rows.schema.embedding_width)
             with all_cores():

@@ -56,6 +56,7 @@ class Summary:
     classes: int
     informative: bool
     noise_rate: float
+    rate_range: tuple[float, float]
     interval: tuple[float, float] | None
     accuracy: Estimate | None
     checked: int
@@ -83,6 +84,7 @@ def summarise(judgement: Judgement, *, name_rare: bool = True) -> Summary:
         classes=len(names),
         informative=judgement.informative,
         noise_rate=judgement.noise_rate,
+        rate_range=judgement.noise_rate_range,
         interval=findings.noise.interval if findings and findings.noise else None,
         accuracy=findings.accuracy if findings else None,
         checked=int(np.count_nonzero(judgement.checked)),

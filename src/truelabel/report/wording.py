@@ -8,9 +8,10 @@ from truelabel.review.comparison import Comparison
 from truelabel.review.lists import SAMPLE_SIZE
 
 CAVEAT = (
-    "This is an estimate from labels alone. A mistake that is made consistently looks like a rule and stays "
-    "hidden, and classes that overlap can look like mistakes."
+    "From labels alone. The low end is what the data proves. The high end allows for mistakes that look like hard "
+    "cases, or that are made so consistently that they look like a rule."
 )
+WIDE = 0.1  # a range that a checked sample would narrow
 OFFER = (
     "A drawn sample measures how many labels are really wrong, sharpens the verdict on every other row, and "
     "improves the model."
@@ -39,24 +40,23 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
-def finding(noise_rate: float, to_review: int, *, unsettled: bool = False) -> str:
-    """State the result in one sentence. It is `unsettled` where the queue is far longer than the rate implies.
+def finding(rate_range: tuple[float, float], to_review: int) -> str:
+    """State the result from labels alone.
 
-    >>> finding(0.082, 1500)
-    'An estimated 8.2% of the labels are wrong, and 1,500 rows are worth a review.'
+    >>> finding((0.071, 0.094), 1500)
+    'Between 7.1% and 9.4% of the labels are wrong, and 1,500 rows are worth a review.'
+    >>> finding((0.02, 0.3), 1500)
+    'Between 2% and 30% of the labels are wrong. Check 100 rows to narrow this.'
     """
-    if noise_rate < 0.001:
-        rate = "Fewer than 0.1% of the labels look wrong"
-    else:
-        rate = f"An estimated {percent(noise_rate)} of the labels are wrong"
-    if unsettled:
-        return f"{rate}, but {to_review:,} rows are in doubt. A short check will tell."
+    rate = f"Between {span(rate_range, 'and')} of the labels are wrong"
+    if rate_range[1] - rate_range[0] > WIDE:
+        return f"{rate}. Check {SAMPLE_SIZE} rows to narrow this."
     if to_review == 0:
         return f"{rate}. No single row stands out, which does not show that all are right."
     return f"{rate}, and {to_review:,} {'row is' if to_review == 1 else 'rows are'} worth a review."
 
 
-def span(interval: tuple[float, float]) -> str:
+def span(interval: tuple[float, float], link: str = "to") -> str:
     """Spell an interval of shares, rounded outward to no more precision than it has.
 
     >>> span((0.0, 0.0362)), span((0.148, 0.262))
@@ -64,15 +64,14 @@ def span(interval: tuple[float, float]) -> str:
     """
     steps = 1000 if interval[1] < 0.1 else 100
     low, high = math.floor(interval[0] * steps + 1e-9), math.ceil(interval[1] * steps - 1e-9)
-    return f"{100 * low / steps:g}% to {100 * high / steps:g}%"
+    return f"{100 * low / steps:g}% {link} {100 * high / steps:g}%"
 
 
 def headline(summary: Summary) -> str:
     """State the result, by a fair sample if one was checked."""
     rate, interval = summary.noise_rate, summary.interval
     if interval is None:
-        unsettled = summary.to_review > max(SAMPLE_SIZE, 3 * rate * summary.rows)
-        return finding(rate, summary.to_review, unsettled=unsettled) if summary.informative else CANNOT_JUDGE
+        return finding(summary.rate_range, summary.to_review) if summary.informative else CANNOT_JUDGE
     if summary.checked >= summary.rows - summary.verdicts["unlabelled"] and interval[0] == interval[1]:
         return f"Every label has been checked, and {rate:.1%} of them are wrong."
     if rate == 0:
@@ -94,6 +93,8 @@ def helped(comparison: Comparison) -> str:
     """Say whether the robust model beats a plain one."""
     if comparison.verdict == "too weak":
         return "The model is too weak to judge labels: it predicts them no better than guessing does."
+    if comparison.verdict == "unknown":
+        return "These labels cannot show whether the robust model beats a plain one. A checked sample would."
     low, high = (f"{100 * end:+.1f}" for end in comparison.interval)
     size = f"{100 * comparison.gain:+.1f} points of accuracy (95% interval: {low} to {high})"
     if comparison.verdict == "no gain":

@@ -11,8 +11,9 @@ from truelabel.threads import parts
 
 MAX_INVERTED_CLASSES = 1000
 MIN_GAIN = 0.001
+MAX_WIDTH = 0.2  # of an interval from labels alone that is worth stating
 
-Verdict = Literal["gain", "no gain", "loss", "too weak"]
+Verdict = Literal["gain", "no gain", "loss", "unknown", "too weak"]
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,15 @@ class Comparison:
     ----------
     basis : {"labels", "checked"}
         "checked" is measured on a drawn sample. "labels" is estimated from the given labels through the noise
-        matrix, so it is no better than that matrix is.
+        matrix, and its interval allows for as little noise as the data proves.
     robust, plain : float
     gain : float
         The first less the second.
     interval : (float, float)
         A 95% interval for the gain.
-    verdict : {"gain", "no gain", "loss", "too weak"}
-        A gain or a loss is one whose interval leaves out zero. "too weak" means that the data does not predict
-        the labels.
+    verdict : {"gain", "no gain", "loss", "unknown", "too weak"}
+        A gain or a loss is one whose interval leaves out zero. "unknown" means that labels alone leave the
+        gain too open to state, and "too weak" that the data does not predict them.
     """
 
     basis: Literal["labels", "checked"]
@@ -54,8 +55,15 @@ def compare(estimates: Estimates, draws: list[Draw], informative: bool) -> Compa
     if estimates.plain is None:
         return None
     models = estimates.predicted, estimates.plain
-    robust, plain, gain, low, high = _on_draws(models, draws) if draws else _on_labels(models, estimates)
-    verdict = _verdict(gain, low, high) if informative else "too weak"
+    robust, plain, gain, low, high = (
+        _on_draws(models, draws) if draws else _on_labels(models, estimates, estimates.matrix)
+    )
+    verdict = _verdict(gain, low, high)
+    if estimates.rate_range and not (draws or estimates.matrix_is_known):
+        *_, least, most = _on_labels(models, estimates, _proved(estimates, estimates.rate_range[0]))
+        low, high = min(low, least), max(high, most)
+        verdict = "unknown" if high - low > MAX_WIDTH else _verdict(gain, low, high)
+    verdict = verdict if informative else "too weak"
     return Comparison("checked" if draws else "labels", robust, plain, gain, (low, high), verdict)
 
 
@@ -65,8 +73,16 @@ def _verdict(gain: float, low: float, high: float) -> Verdict:
     return "gain" if low > 0 else "loss"
 
 
-def _on_labels(models: tuple[np.ndarray, ...], estimates: Estimates) -> list[float]:
-    credit, total = credit_matrix(estimates.matrix), estimates.weight.sum()
+def _proved(estimates: Estimates, low: float) -> np.ndarray:
+    """Return the noise matrix at the `low` end of the range."""
+    share = min(low / max(estimates.noise_rate, 1e-9), 1)
+    matrix = share * estimates.matrix
+    matrix[np.diag_indices(len(matrix))] += 1 - share
+    return matrix
+
+
+def _on_labels(models: tuple[np.ndarray, ...], estimates: Estimates, matrix: np.ndarray) -> list[float]:
+    credit, total = credit_matrix(matrix), estimates.weight.sum()
     pieces = parts(len(estimates.given), 1)
 
     def weighted_credits(part: slice) -> tuple[np.ndarray, np.ndarray]:

@@ -26,6 +26,7 @@ class Findings:
     draws: list[Draw]
     noise: Estimate | None
     accuracy: Estimate | None
+    certain: tuple[float, float]  # the shares of wrong labels if every unchecked one is right, and if none is
 
     @classmethod
     def of(cls, answers: Answers, estimates: Estimates, classes: np.ndarray) -> "Findings":
@@ -40,7 +41,9 @@ class Findings:
         if fair or least == most:  # whatever a sample suggests, the rows that were checked are what they are
             found = measure_noise(fair, classes) if fair else (least,) * 3
             noise = Estimate(*np.clip(found, least, most).tolist())
-        return cls(answers, truth, draws, noise, measure_accuracy(fair, classes) if fair else None)
+        return cls(
+            answers, truth, draws, noise, measure_accuracy(fair, classes) if fair else None, (least, most)
+        )
 
     @property
     def fair_draws(self) -> list[Draw]:

@@ -80,7 +80,12 @@ class Judgement:
         """Each row's position in `VERDICTS`."""
         verdict, p_wrong = np.full(len(self.given), OK, dtype=np.int8), self.estimates.p_wrong
         disputed = (self.estimates.predicted != self.given) & (p_wrong > 0)  # not if checked or trusted
-        for code, rows in ((DOUBTFUL, disputed), (WRONG, p_wrong > 0.5), (UNLABELLED, self.given < 0)):
+        wrong = (p_wrong > self.estimates.threshold) | (self.checked & (p_wrong == 1))
+        for code, rows in (
+            (DOUBTFUL, disputed | (p_wrong > 0.5)),
+            (WRONG, wrong),
+            (UNLABELLED, self.given < 0),
+        ):
             np.copyto(verdict, code, where=rows)
         return verdict
 
@@ -100,6 +105,16 @@ class Judgement:
         return (
             self.findings.noise.value if self.findings and self.findings.noise else self.estimates.noise_rate
         )
+
+    @property
+    def noise_rate_range(self) -> tuple[float, float]:
+        """The least and the most that the share may well be: the interval of a fair sample, if there is one."""
+        if self.findings and self.findings.noise:
+            return self.findings.noise.interval
+        rate, (low, high) = self.noise_rate, self.estimates.rate_range or (0.0, 1.0)
+        if self.findings:
+            low, high = np.clip([low, high], *self.findings.certain).tolist()
+        return min(low, rate), max(high, rate)
 
     @property
     def notices(self) -> list[str]:

@@ -6,11 +6,14 @@ The constants were chosen on the benchmark of docs/review.md.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from truelabel.data import large
 from truelabel.data.parts import MIN_WIDTH, PART_CELLS, Positions
+from truelabel.data.sampling import bounded_sample
 from truelabel.graph.elementwise import MAX_LOG_ODDS
-from truelabel.inference.estimates import Estimates, PartEstimates, estimate_part, gather
+from truelabel.inference.calibration.suspicion import shift_to
+from truelabel.inference.estimates import Estimates, PartEstimates, dispute, estimate_part, gather
 from truelabel.inference.labels import one_hot
 from truelabel.review.adjustment import Adjustment, Predictors, fit_adjustment
 from truelabel.threads import all_cores, parts, stream
@@ -24,6 +27,8 @@ MAX_CELLS = 400_000  # checked rows x classes that are fitted
 # A list in which fewer labels than this are confirmed is taken for a list of corrections. It shows what
 # wrong labels should be, but not how often labels are wrong.
 MIN_CONFIRMED = 0.05
+HALFWAY_ANSWERS = 10  # after which the verdicts act halfway between the low end and the central estimate
+THRESHOLD_ROWS = 50_000
 # Standard deviations of the priors. That of the level of the noise is LEVEL_SCALE + LEVEL_GROWTH * log(USUAL_RATE /
 # rate), for rates from LEAST_RATE up.
 LEVEL_SCALE, LEVEL_GROWTH, LEAST_RATE = 1.3, 0.6, 0.005
@@ -43,6 +48,7 @@ class Recalibration:
     estimates: Estimates
     lift: float
     adjustment: Adjustment
+    n_telling: int = 0  # the answers that tell how often labels are wrong
 
     @classmethod
     def fit(
@@ -81,7 +87,12 @@ class Recalibration:
         groups = groups if predictors.features else []
         found = fit_adjustment(predictors, one_hot(truth[use], n_classes).T.toarray(), scales, groups)
         lift *= not corrections or drawn.any()
-        return cls(estimates, lift, replace(found, weights=found.weights[:-1]))
+        return cls(
+            estimates,
+            lift,
+            replace(found, weights=found.weights[:-1]),
+            int((drawn[use] | picked & (not corrections)).sum()),
+        )
 
     def posterior(self, rows: Positions, scores: list[np.ndarray]) -> np.ndarray:
         """Return P(true class | features, given label) for some rows, whose further scores are `scores`."""
@@ -108,7 +119,7 @@ def recalibrate(
 
     def believe(rows: slice) -> tuple[slice, PartEstimates]:
         about = estimates.given[rows], estimates.weight[rows], estimates.predicted[rows]
-        return rows, estimate_part(posterior(rows), *about, keep=keep)
+        return rows, estimate_part(dispute(posterior(rows), about[0]), *about, keep=keep)
 
     with all_cores():
         found = gather(
@@ -118,7 +129,20 @@ def recalibrate(
         found["posterior"] = large.Recomputed(n_rows, n_classes, posterior)
     if estimates.matrix_is_known:
         del found["matrix"]
-    return replace(estimates, **found)
+    found_all = replace(estimates, **found)
+    return replace(found_all, threshold=_threshold(estimates, found_all, truth < 0, fitted.n_telling))
+
+
+def _threshold(before: Estimates, after: Estimates, unchecked: np.ndarray, n_answers: int) -> float:
+    """Return the ``p_wrong`` from which a label is wrong, at a low end that the answers draw toward the estimate."""
+    weight = after.weight * unchecked
+    if before.rate_range is None or before.threshold == 0.5 or not weight.any():
+        return 0.5
+    rows, weight = bounded_sample(after.given, weight, THRESHOLD_ROWS)
+    p_wrong, weight = after.p_wrong[rows].clip(1e-15, 1 - 1e-15), weight / weight.sum()
+    unproved = max(1 - before.rate_range[0] / max(after.noise_rate, 1e-9), 0)
+    share = 1 - unproved * HALFWAY_ANSWERS / (HALFWAY_ANSWERS + n_answers)
+    return max(float(expit(-shift_to(logit(p_wrong), weight, share * (weight @ p_wrong)))), 0.5)
 
 
 def _ruled_out(estimates: Estimates, rows: Positions) -> np.ndarray:

@@ -15,7 +15,7 @@ from truelabel.features.blocks import Features
 from truelabel.graph.elementwise import normalise, softmax_columns
 from truelabel.graph.node import Node
 from truelabel.inference.belief import Belief
-from truelabel.inference.consistent_noise import CLUSTERS
+from truelabel.inference.calibration.levels import CLUSTERS
 from truelabel.inference.labels import Targets
 from truelabel.inference.scores import Scorer, Scores
 from truelabel.threads import each, parts

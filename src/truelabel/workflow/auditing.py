@@ -5,6 +5,7 @@ from pathlib import Path
 
 from truelabel.audit.probabilities import audit_labels
 from truelabel.data.read.table import counted
+from truelabel.inference.calibration.coefficients import Origin, check_origin
 from truelabel.store.folder import RESULTS, check_folder
 from truelabel.workflow.inputs.dataset import load_dataset
 from truelabel.workflow.inputs.labels import Spellings
@@ -24,6 +25,7 @@ def audit(
     id: str | None = None,
     ignore: Sequence[str] = (),
     checked: Sequence[str | Path] | str | Path = (),
+    origin: Origin = "unknown",
     sheet: str | None = None,
     spellings: Spellings | None = None,
     no_data: bool = False,
@@ -38,7 +40,7 @@ def audit(
         Each row must come from a model that was not trained on it. Rows are matched by id if both files have
         one, else by a column ``row``, else by position. A ``.npy`` array is memory-mapped: its rows are in the
         order of the data, and its columns in that of the sorted classes.
-    data, label, out, id, ignore, checked, sheet, spellings, no_data, progress
+    data, label, out, id, ignore, checked, origin, sheet, spellings, no_data, progress
         As in `fit`.
 
     Returns
@@ -46,7 +48,7 @@ def audit(
     Run
         With the ``folder``, the ``summary`` and the ``audit``.
     """
-    out = Path(out)
+    out, origin = Path(out), check_origin(origin)
     check_folder(out, RESULTS, [data, probabilities])
     check_outside(out, Path(data))
     with in_parts(progress, None) as passes:
@@ -68,7 +70,12 @@ def audit(
         review = open_review(out, dataset, checked, classes)
 
         passes(f"Auditing {counted(len(values), 'label')}")
-        result = review.applied_to(audit_labels(dataset.labels, values, classes=classes))
+        result = review.applied_to(audit_labels(dataset.labels, values, classes=classes, origin=origin))
         passes("Writing the results")
-        facts = {"command": "audit", "probabilities": Path(probabilities).name, "seed": None}
+        facts = {
+            "command": "audit",
+            "probabilities": Path(probabilities).name,
+            "seed": None,
+            "origin": origin,
+        }
         return write_run(review, result, facts=facts, no_data=no_data)

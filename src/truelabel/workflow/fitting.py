@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from truelabel.data.read.table import counted, listed
+from truelabel.inference.calibration.coefficients import Origin, check_origin
 from truelabel.models.robust import RobustClassifier
 from truelabel.review.locate import find_classes
 from truelabel.store.folder import MODEL, RESULTS, check_folder
@@ -33,6 +34,7 @@ def fit(
     group: str | None = None,
     checked: Sequence[str | Path] | str | Path = (),
     trust: Sequence[str] | str = (),
+    origin: Origin = "unknown",
     text: Sequence[str] = (),
     image: str | None = None,
     encoder: Any = "auto",
@@ -67,6 +69,8 @@ def fit(
         Files of checked rows. They are added to the folder's ``checked.csv``, which every later run uses.
     trust : str or sequence of str
         Labels that are always right.
+    origin : {"unknown", "judged", "recorded"}, default="unknown"
+        Where the labels come from, as in `truelabel.RobustClassifier`.
     text : sequence of str
         The columns of running text. By default they are recognised.
     image : str, optional
@@ -94,7 +98,7 @@ def fit(
     Run
         With the ``folder``, the ``summary``, the ``audit`` and the ``model``.
     """
-    out = Path(out)
+    out, origin = Path(out), check_origin(origin)
     check_folder(out, [*RESULTS, MODEL], [data])
     check_outside(out, Path(data))
     with in_parts(progress, scheduler) as passes:
@@ -115,9 +119,9 @@ def fit(
         )
         review = open_review(out, dataset, checked)
         trusted = _trusted([trust] if isinstance(trust, str) else trust, review.classes)
-        model = fit_model(review, seed, passes, encoder=encoder, trusted=trusted)
+        model = fit_model(review, seed, passes, encoder=encoder, trusted=trusted, origin=origin)
         passes("Writing the results")
-        facts = {"command": "fit", "seed": seed, "trusted": trusted, **_media_facts(model)}
+        facts = {"command": "fit", "seed": seed, "origin": origin, "trusted": trusted, **_media_facts(model)}
         return write_run(review, model.audit_, model, facts=facts, no_data=no_data)
 
 

@@ -94,6 +94,10 @@ def predict(
         )
         passes(predicting := f"Predicting {counted(len(new.parts), 'row')}")
         result = Predictions(out, pd.Series(0, model.classes_), new.notices)
+        if not read_summary(model_path.parent).get("informative", True):
+            result.notices.append(
+                "This model predicts its own labels no better than guessing does. Do not rely on it."
+            )
         out.parent.mkdir(parents=True, exist_ok=True)
         with encoding_shown(progress, predicting), all_cores():
             write_table(_lines(model, new, result, Path(data).name), out)

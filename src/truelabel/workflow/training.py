@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from truelabel.audit.result import Audit
+from truelabel.inference.calibration.coefficients import Origin, check_origin
 from truelabel.noise.planting import parse_noise
 from truelabel.store.folder import MODEL, RESULTS, check_folder
 from truelabel.workflow.progress import Progress, silent
@@ -36,6 +37,7 @@ def train(
     recipe: Mapping[str, Any] | None = None,
     loss_options: dict[str, Any] | None = None,
     noise_matrix: str | Path | None = None,
+    origin: Origin = "unknown",
     test: str | Path | None = None,
     noise: str | None = None,
     seeds: Sequence[int] = (0,),
@@ -54,7 +56,7 @@ def train(
     ----------
     data : str or Path
         A table; a folder of images with one subfolder a class; a .npz file; or Parquet with image bytes.
-    out, no_data, progress
+    out, origin, no_data, progress
         As in `fit`.
     method, network, recipe, loss_options
         As in `NeuralClassifier`.
@@ -82,6 +84,7 @@ def train(
     if len(seeds) != 1 and (test is None or len(set(seeds)) < max(len(seeds), 1)):
         raise ValueError("Several seeds give several test figures, so they must differ, and need --test.")
     parse_noise(noise or "none")
+    origin = check_origin(origin)
     TrainingPlan(method, loss_options=loss_options)  # Refuses a wrong name before the data is read.
     check_folder(out, [*RESULTS, MODEL], [path for path in (data, test, noise_matrix) if path is not None])
     progress(f"Reading {data.name}")
@@ -91,6 +94,7 @@ def train(
         network=network,
         recipe=dict(recipe or {}),
         noise_matrix=None if noise_matrix is None else read_noise_matrix(noise_matrix, loaded.classes),
+        origin=origin,
         loss_options=loss_options,
         runtime=nn.Runtime(**(runtime or {}), checkpoint=out / CHECKPOINTS, on_epoch=_reporter(progress)),
         random_state=seeds[0],
@@ -112,7 +116,12 @@ def train(
     # The audit takes the answers anew from the review, which also knows the samples that they were drawn in.
     audit = model.audit_ = review.applied_to(Audit(model.audit_.judgement.with_answers(None)))
     model.noise_matrix_ = audit.noise_matrix.to_numpy(copy=True)
-    facts = {"command": "train", "seed": seeds[0], "training": _configuration(model, noise, loaded)}
+    facts = {
+        "command": "train",
+        "seed": seeds[0],
+        "origin": origin,
+        "training": _configuration(model, noise, loaded),
+    }
     if test is not None:
         facts["test"] = {"data": test.name, "sha256": loaded.digests[1]} | _test_facts(seeds, figures)
     if noise is not None:

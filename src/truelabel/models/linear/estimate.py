@@ -13,7 +13,7 @@ from truelabel.features.folds import assign_folds
 from truelabel.features.hashing.contents import Contents
 from truelabel.features.schema import MAX_DENSIFIED
 from truelabel.features.values import Values
-from truelabel.inference.infer import infer
+from truelabel.inference.infer import Inference
 from truelabel.inference.labels import Targets
 from truelabel.inference.scores import Scores
 from truelabel.models.linear.batch import Batch
@@ -21,6 +21,9 @@ from truelabel.threads import all_cores
 from truelabel.views.linear import fit_ridge
 
 SAMPLE_ROWS = 20_000
+# The methods want the matrix of minimum volume. But on few rows of classes that overlap, it must explain the labels
+# better than no noise does, by so many nats.
+MIN_GAIN, FEW_ROWS, MIN_OVERLAP = 1.5, 1000, 0.5
 
 
 @dataclass
@@ -62,9 +65,11 @@ class Reservoir:
         X, targets = X[folds.training], Targets.of(rows.codes, self.n_classes, folds)
         with all_cores():
             scores = Scores.given(fit_ridge(X, targets).out_of_fold(X, targets), "linear")
-        belief = infer(scores, targets.y, targets.weight, self.n_classes)
-        if belief.informative:
-            return belief.noise.matrix()
+        inference = Inference(scores, targets.y, targets.weight, self.n_classes)
+        if inference.noisiest.informative:
+            few = inference.n_rows <= FEW_ROWS and inference.overlap > MIN_OVERLAP
+            unproved = few and inference.signal - inference.clean[1] < MIN_GAIN
+            return (inference.clean[0] if unproved else inference.noisiest).noise.matrix()
         warnings.warn(
             "The noise cannot be estimated: a linear model predicts the labels no better than guessing does. "
             "They are taken as they are, and noise_matrix_ means nothing. Pass noise_matrix if it is known, or "

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from truelabel.data.sampling import bounded_sample
 from truelabel.inference.belief import Belief
-from truelabel.inference.infer import infer
+from truelabel.inference.infer import Inference
 from truelabel.inference.labels import Targets
 from truelabel.inference.scores import Scores
 from truelabel.nn.training.inputs import Inputs
@@ -43,7 +43,7 @@ def training_failure(source: Inputs, targets: Targets, belief: Belief, scores: S
     # A very rare class hardly shows in the share of labels that are predicted.
     if (
         not belief.informative
-        and infer(Scores.given(linear, "linear"), y, weight, targets.n_classes).informative
+        and Inference(Scores.given(linear, "linear"), y, weight, targets.n_classes).noisiest.informative
     ):
         return f"{_FAILED} a linear model can predict the labels, and the network cannot."
     return None

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from truelabel import pipeline
+from truelabel.inference.calibration.coefficients import Origin, check_origin
 from truelabel.inference.task import Task
 from truelabel.models.base import PipelineClassifier
 from truelabel.models.classifier import forget_fit
@@ -33,6 +34,8 @@ class NeuralClassifier(PipelineClassifier):
     method : str or callable, default="auto"
     network, noise_matrix, loss_options
         As in `train_method`. A noise matrix follows the order of the sorted labels, unless it is a frame.
+    origin : {"unknown", "judged", "recorded"}, default="unknown"
+        Where the labels come from, as in `RobustClassifier`.
     epochs : int, optional
         In place of the recipe's.
     recipe : Recipe or mapping, optional
@@ -67,6 +70,7 @@ class NeuralClassifier(PipelineClassifier):
         epochs: int | None = None,
         recipe: Recipe | Mapping[str, Any] | None = None,
         noise_matrix: Any = None,
+        origin: Origin = "unknown",
         loss_options: dict[str, Any] | None = None,
         runtime: Runtime | None = None,
         random_state: Any = 0,
@@ -76,6 +80,7 @@ class NeuralClassifier(PipelineClassifier):
         self.epochs = epochs
         self.recipe = recipe
         self.noise_matrix = noise_matrix
+        self.origin = origin
         self.loss_options = loss_options
         self.runtime = runtime
         self.random_state = random_state
@@ -105,7 +110,7 @@ class NeuralClassifier(PipelineClassifier):
         rows, labels, answers = read_training(X, y, sample_weight, checked)
         known, seed = Task.of(labels, self.noise_matrix).known, self._seed()
         view = NetworkView(self, rows, labels, known, test, seed)
-        task = NetworkTask(known, view=view)
+        task = NetworkTask(known, origin=check_origin(self.origin), view=view)
         fitted = pipeline.fit(
             rows, labels, task, lambda *_: [[view]], seed=seed, groups=groups, answers=answers
         )

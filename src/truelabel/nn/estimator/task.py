@@ -28,7 +28,7 @@ class NetworkTask(Task):
     def infer(self, scores: Scores, labels: Labels, folds: Folds, *, final: bool) -> Belief:
         """Return the belief that explains the labels which the network learned, with any other for the audit."""
         learned, class_bias = replace(labels, given=labels.corrected), np.log(labels.class_weight)
-        belief = Task(self.view.noise).infer(scores, learned, folds, final=final)
+        belief = Task(self.view.noise, origin=self.origin).infer(scores, learned, folds, final=final)
         unweighted = replace(belief, bias=belief.bias - class_bias)
         if notice := training_failure(self.view.data.rows, self.targets(labels, folds), unweighted, scores):
             # Its own mistakes would pass for noise, so no label is called wrong.
@@ -38,7 +38,7 @@ class NetworkTask(Task):
             )
             belief = replace(belief, for_audit=replace(clean, informative=False, advice=ADVICE))
         elif labels.checked is not None:
-            belief = replace(belief, for_audit=super().infer(scores, labels, folds, final=final))
+            belief = replace(belief, for_audit=super().infer(scores, labels, folds, final=final).for_audit)
         if (network := self.view.kept) is not None:
             scale = np.array([self._inverse_temperature(network, belief, labels)])
             scaled = replace(belief, terms=[network], weights=scale, bias=class_bias)

@@ -171,6 +171,7 @@ def _summary(review: Review, audit: "Audit", skipped: list[int]) -> dict[str, An
         "classes": [str(name) for name in audit.classes],
         "informative": bool(audit.informative),
         "noise_rate": float(audit.noise_rate),
+        "noise_rate_range": list(audit.noise_rate_range),
         "noise_rate_interval": audit.noise_rate_interval and list(audit.noise_rate_interval),
         "accuracy": audit.accuracy,
         "accuracy_interval": audit.accuracy_interval and list(audit.accuracy_interval),

@@ -1,0 +1,1 @@
+"""The episodes on which the calibration is learned, and its fit: ``python -m benchmarks.calibration DATA``."""
