@@ -28,8 +28,8 @@ MAX_WIDTH, MAX_SCORED_WIDTH = 1250, 256
 
 def judge(belief: Belief, scores: Parted, labels: Labels, task: Task, rows: Rows) -> Judgement:
     """Judge the labels of a fit. Each part of `scores` gives those of every view."""
-    judge_part = _PartJudge(belief, belief := belief.for_audit or belief, keep=True)
-    estimates = _estimate(judge_part, scores, labels, MAX_SCORED_WIDTH)
+    model, belief = belief, belief.for_audit or belief
+    estimates = _estimate(_PartJudge(model, belief, keep=True), scores, labels, MAX_SCORED_WIDTH)
     if task.known is not None:  # then only chance is left in the share of wrong labels
         rate = estimates.noise_rate
         margin = Z * np.sqrt(rate * (1 - rate) / estimates.weight.sum())

@@ -40,7 +40,7 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
-def finding(rate_range: tuple[float, float], to_review: int) -> str:
+def finding(rate_range: tuple[float, float], to_review: int, to_check: int = SAMPLE_SIZE) -> str:
     """State the result from labels alone.
 
     >>> finding((0.071, 0.094), 1500)
@@ -50,7 +50,7 @@ def finding(rate_range: tuple[float, float], to_review: int) -> str:
     """
     rate = f"Between {span(rate_range, 'and')} of the labels are wrong"
     if rate_range[1] - rate_range[0] > WIDE:
-        return f"{rate}. Check {SAMPLE_SIZE} rows to narrow this."
+        return f"{rate}. Check {to_check} rows to narrow this."
     if to_review == 0:
         return f"{rate}. No single row stands out, which does not show that all are right."
     return f"{rate}, and {to_review:,} {'row is' if to_review == 1 else 'rows are'} worth a review."
@@ -71,7 +71,10 @@ def headline(summary: Summary) -> str:
     """State the result, by a fair sample if one was checked."""
     rate, interval = summary.noise_rate, summary.interval
     if interval is None:
-        return finding(summary.rate_range, summary.to_review) if summary.informative else CANNOT_JUDGE
+        to_check = min(SAMPLE_SIZE, summary.rows - summary.verdicts["unlabelled"])
+        return (
+            finding(summary.rate_range, summary.to_review, to_check) if summary.informative else CANNOT_JUDGE
+        )
     if summary.checked >= summary.rows - summary.verdicts["unlabelled"] and interval[0] == interval[1]:
         return f"Every label has been checked, and {rate:.1%} of them are wrong."
     if rate == 0:
