@@ -30,6 +30,11 @@ class _Form(NamedTuple):
     build: Callable[..., Any]
 
 
+def _zone(moment: pd.Timestamp) -> str | None:
+    """Return the name of its time zone, which is zoneinfo's or, before pandas 3, pytz's."""
+    return getattr(moment.tz, "key", None) or getattr(moment.tz, "zone", None)
+
+
 def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
     return pd.Timestamp(text).tz_convert(zone) if zone else pd.Timestamp(text)
 
@@ -42,7 +47,7 @@ def _iso(value: Any) -> list[str]:
 _FORMS = {
     "$csr": _Form(sparse.csr_array, lambda m: [m.data, m.indices, m.indptr, m.shape], checked_csr),
     "$frame": _Form(pd.DataFrame, lambda f: [f.to_numpy(float), list(f.index), list(f)], pd.DataFrame),
-    "$timestamp": _Form(pd.Timestamp, lambda t: [t.isoformat(), getattr(t.tz, "key", None)], _timestamp),
+    "$timestamp": _Form(pd.Timestamp, lambda t: [t.isoformat(), _zone(t)], _timestamp),
     "$datetime": _Form(datetime.datetime, _iso, datetime.datetime.fromisoformat),
     "$date": _Form(datetime.date, _iso, datetime.date.fromisoformat),
     "$time": _Form(datetime.time, _iso, datetime.time.fromisoformat),
